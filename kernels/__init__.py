@@ -1,0 +1,1 @@
+"""Compiled numerical kernels. They import numpy and numba alone."""

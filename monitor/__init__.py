@@ -1,0 +1,1 @@
+"""onwing: a streaming anomaly monitor for aircraft engines."""

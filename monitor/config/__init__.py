@@ -1,0 +1,88 @@
+"""The TOML configuration, checked."""
+
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from monitor.config.base import Section
+from monitor.config.detection import Alerts, Bounds, Channel, Detectors
+from monitor.config.log import Log
+from monitor.config.service import Bus, State
+from monitor.errors import UserError, suggestion
+
+MAX_CHANNELS = 512
+
+
+class Config(Section):
+    channels: dict[str, Channel] = Field(min_length=1, max_length=MAX_CHANNELS)
+    gate: dict[str, Bounds] = {}
+    alerts: Alerts = Alerts()
+    detectors: Detectors = Detectors()
+    log: Log = Log()
+    bus: Bus = Bus()
+    state: State = State()
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if all(channel.role == "condition" for channel in self.channels.values()):
+            raise ValueError("every channel is a condition, so there is nothing to monitor")
+        for name, bounds in self.gate.items():
+            if name not in self.channels:
+                raise ValueError(f"gate {name!r} is not a channel{suggestion(name, self.channels)}")
+            if self.channels[name].type == "category":
+                raise ValueError(f"gate {name!r} is a category; a gate needs a number")
+            if bounds == Bounds():
+                raise ValueError(f"gate {name!r} needs min, max or both")
+        return self
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The column order of every array: monitored numbers, other numbers, then categories.
+
+        Each group is sorted, so that the order of the file does not matter.
+        """
+        return (*self.monitored, *self.conditions, *self.categories)
+
+    @cached_property
+    def monitored(self) -> tuple[str, ...]:
+        return self._select("number", "monitored")
+
+    @cached_property
+    def conditions(self) -> tuple[str, ...]:
+        return self._select("number", "condition")
+
+    @cached_property
+    def categories(self) -> tuple[str, ...]:
+        return self._select("category", "monitored", "condition")
+
+    def _select(self, kind: str, *roles: str) -> tuple[str, ...]:
+        chosen = (n for n, c in self.channels.items() if c.type == kind and c.role in roles)
+        return tuple(sorted(chosen))
+
+
+def parse_config(
+    table: dict[str, Any], source: str = "configuration", folder: Path = Path()
+) -> Config:
+    """Check a parsed TOML table. Relative paths in it start from `folder`."""
+    try:
+        return Config.model_validate(table, context={"folder": folder})
+    except ValidationError as error:
+        lines = [
+            ": ".join(filter(None, [source, ".".join(map(str, e["loc"])), e["msg"]]))
+            for e in error.errors()
+        ]
+        raise UserError("\n".join(lines).replace("Value error, ", "")) from None
+
+
+def load_config(path: Path | str) -> Config:
+    path = Path(path)
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path}: not valid TOML: {error}") from None
+    return parse_config(table, str(path), path.absolute().parent)

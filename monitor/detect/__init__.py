@@ -1,0 +1,1 @@
+"""The two detection stages and their parts. No I/O."""

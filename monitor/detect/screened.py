@@ -1,0 +1,48 @@
+"""What the first stage hands to the second."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+import numpy as np
+
+from monitor.packing import pack, unpack
+
+# A row's status
+WATCHING, LEARNING, GATED, REJECTED = range(4)
+
+DETECTORS = ("shift", "rank", "t2", "drift", "rfad")  # the first stage scores all but the last
+
+
+@dataclass(slots=True)
+class Screened:
+    """One row for each row of the block that went in. Columns follow `Config.names`."""
+
+    asset: str
+    first: int  # the asset's sample counter at row 0; a notice takes one count and has no rows
+    t: np.ndarray  # float64[rows]
+    status: np.ndarray  # uint8[rows]
+    values: np.ndarray  # float32[rows, channels]; NaN where absent, invalid or rejected
+    expected: np.ndarray  # float32[rows, monitored], in the channel's units; NaN where unknown
+    spread: np.ndarray  # float32[rows, monitored]: one standard deviation about `expected`
+    scores: np.ndarray  # float32[rows, 4]: 1 is a detector's threshold; NaN where it did not judge
+    findings: np.ndarray  # float64[count, fields]: what is wrong, for the second stage alone
+    codes: list[tuple[int, str]] = field(default_factory=list)
+    texts: dict[float, str] = field(default_factory=dict)
+    new_log: bool = False
+    notice: Literal["silence", "reset"] | None = None
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """float32[rows, monitored]: (observed - expected) / spread, NaN where there is none."""
+        return (self.values[:, : self.expected.shape[1]] - self.expected) / self.spread
+
+    def to_bytes(self) -> bytes:
+        return pack([getattr(self, f.name) for f in fields(self)])
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Screened":
+        parts: list[Any] = unpack(data)
+        return cls(*parts)

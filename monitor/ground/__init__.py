@@ -1,0 +1,1 @@
+"""Ground tools: logs, training, calibration, diagnosis, evaluation and reports."""

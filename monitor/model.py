@@ -1,0 +1,81 @@
+"""The model file: everything that training learned, in one sealed file."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from monitor.config import Config
+from monitor.errors import UserError, suggestion
+from monitor.packing import pack, seal, unseal, write_atomically
+
+FORMAT = 1
+
+Part = dict[str, Any]  # numbers, text, lists, maps and arrays
+
+
+def describe_channels(config: Config) -> dict[str, str]:
+    return {name: f"{c.role} {c.type}" for name, c in sorted(config.channels.items())}
+
+
+@dataclass(frozen=True)
+class Model:
+    channels: dict[str, str]  # name -> role and type
+    parts: dict[str, Part]  # by the detector that reads it: "screen", "rfad", "diagnosis", ...
+
+    def with_part(self, name: str, part: Part) -> "Model":
+        return Model(self.channels, self.parts | {name: part})
+
+    def digest(self, part: str) -> str:
+        """Names a part's content, so that state learned under another can be told apart."""
+        return hashlib.sha256(pack(self.parts.get(part))).hexdigest()[:16]
+
+    def save(self, path: Path | str) -> None:
+        content = {"channels": self.channels, "parts": self.parts}
+        write_atomically(Path(path), seal("model", FORMAT, content))
+
+    def check(self, config: Config) -> None:
+        """Refuse a configuration whose channels are not the ones trained on."""
+        wanted = describe_channels(config)
+        faults = [
+            f"{name!r} is not in the model{suggestion(name, self.channels.keys() - wanted.keys())}"
+            if name not in self.channels
+            else f"{name!r} was trained as a {self.channels[name]} but is configured as a {kind}"
+            for name, kind in wanted.items()
+            if self.channels.get(name) != kind
+        ]
+        faults += [f"{name!r} is not configured" for name in self.channels if name not in wanted]
+        if faults:
+            raise UserError(
+                "the model's channels differ from the configuration's: " + "; ".join(faults)
+            )
+
+
+def load_model(path: Path | str, config: Config) -> Model:
+    try:
+        match unseal("model", FORMAT, Path(path).read_bytes()):
+            case {"channels": dict(channels), "parts": {"screen": _} as parts} if all(
+                isinstance(name, str) for name in channels
+            ) and all(isinstance(part, dict) for part in parts.values()):
+                model = Model(channels, dict(parts))
+            case _:
+                raise UserError("the model file is damaged: it lacks its channels or its parts")
+        model.check(config)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    return model
+
+
+def array(part: Part, name: str, dtype: type, *shape: int | None) -> np.ndarray:
+    """An array of a part, proved to have the type and shape that kernels index blindly."""
+    value = part.get(name)
+    if (
+        not isinstance(value, np.ndarray)
+        or value.dtype != dtype
+        or value.ndim != len(shape)
+        or any(want not in (None, have) for want, have in zip(shape, value.shape, strict=True))
+    ):
+        raise UserError(f"the model file is damaged: {name!r} is missing or has the wrong shape")
+    return value

@@ -1,0 +1,1 @@
+"""The daemon: sockets, processes, journal, checkpoints, control and health."""
