@@ -1,0 +1,184 @@
+"""Sheets as blocks of samples, one for each asset."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.config import Config
+from monitor.errors import UserError
+from monitor.ground.logs.cells import Numbers, distinct, whole
+from monitor.ground.logs.clock import Clock, past_midnight, usual_time_columns
+from monitor.ground.logs.header import NO_READING
+from monitor.ground.logs.sheets import Remarks, Sheet, Source
+from monitor.samples import Block, category_number
+
+BETWEEN_CODES = re.compile(r"\s+/\s+|[;,|\n]")
+
+
+class Piece(NamedTuple):
+    block: Block
+    lines: np.ndarray  # where its rows stand in the log
+
+
+def wanted_columns(config: Config, label: str | None = None) -> list[str]:
+    log = config.log
+    return [*config.names, *log.time_columns, *filter(None, (log.asset, log.codes, label))]
+
+
+class Reader:
+    """Reads one log. `name` is its asset, unless the configuration names a column for that."""
+
+    def __init__(self, source: Source, config: Config, name: str, label: str | None = None) -> None:
+        self._source, self._config, self._name, self._label = source, config, name, label
+        self.remarks = Remarks()
+        log = config.log
+        self._times = [] if log.period else log.time_columns or usual_time_columns(source.header)
+        if not self._times and not log.period:
+            self.remarks.add("took the rows as 1 s apart: set time or period under [log]")
+        self._places = source.header.locate([*wanted_columns(config, label), *self._times])
+        self._numbers = Numbers(log.decimal, self.remarks)
+        self._clock = Clock(self._times, log, self._numbers)
+        self._counts: dict[str, int] = {}
+        self._last: dict[str, float] = {}
+        self._standing: dict[str, set[str]] = {}
+
+    def pieces(self) -> Iterator[list[Piece]]:
+        """For each sheet, the rows of each asset in it."""
+        config = self._config
+        heard = np.zeros(len(config.names), bool)
+        for sheet in filter(None, self._source.sheets(self._places, self.remarks)):
+            values, texts = self._values(sheet)
+            if not heard.all():
+                heard |= ~np.isnan(values).all(axis=0)
+            codes = self._texts(sheet, config.log.codes) if config.log.codes else None
+            labels = self._texts(sheet, self._label) if self._label else None
+            pieces = []
+            for asset, rows, t, new in self._runs(sheet):
+                block = Block(asset, t, values[rows], texts=texts, new_log=new, source=self._name)
+                if codes:
+                    block.codes = self._codes(asset, codes[0], codes[1][rows])
+                if labels:
+                    block.labels = np.array([whole(text) for text in labels[0]])[labels[1][rows]]
+                pieces.append(Piece(block, sheet.lines[rows]))
+            yield pieces
+        if not self._counts:
+            raise UserError("no rows with a time" if heard.any() else "no rows below the header")
+        if silent := [name for name, ok in zip(config.names, heard, strict=True) if not ok]:
+            self.remarks.add(f"no readings at all of {', '.join(map(repr, silent))}")
+
+    def starts(self) -> dict[str, float]:
+        """Each asset's first time, without reading the channels."""
+        asset = self._config.log.asset
+        places = {n: self._places[n] for n in [*self._times, *filter(None, [asset])]}
+        if not places:
+            return {self._name: 0.0}
+        starts: dict[str, float] = {}
+        for sheet in filter(None, self._source.sheets(places, self.remarks)):
+            for name, _, t, _ in self._runs(sheet):
+                starts.setdefault(name, t[len(t) // 2])
+            if starts and not asset:
+                break
+        return starts
+
+    def _values(self, sheet: Sheet) -> tuple[np.ndarray, dict[float, str]]:
+        config = self._config
+        columns = [self._numbers.read(sheet, config.monitored + config.conditions)]
+        known = {}
+        for name in config.categories:
+            texts, places = self._texts(sheet, name)
+            # NONE is a real state of many a switch
+            texts = ["" if t.lower() in NO_READING - {"none"} else whole(t) for t in texts]
+            known |= {category_number(text): text for text in texts if text}
+            columns.append(np.array([category_number(t) if t else np.nan for t in texts])[places])
+        return np.column_stack(columns) if config.categories else columns[0], known
+
+    def _texts(self, sheet: Sheet, name: str) -> tuple[list[str], np.ndarray]:
+        texts, places = distinct(sheet.columns[name])
+        for index, text in enumerate(texts):
+            if "\ufffd" in text:
+                line = sheet.lines[np.argmax(places == index)]
+                raise UserError(f"line {line}: {name!r} is not UTF-8 text; save the log as UTF-8")
+        return texts, places
+
+    def _assets(self, sheet: Sheet) -> Iterator[tuple[str, slice | np.ndarray]]:
+        column = self._config.log.asset
+        texts, places = self._texts(sheet, column) if column else ([self._name], np.zeros(0, int))
+        names = list(dict.fromkeys(texts))
+        if "" in names:
+            line = sheet.lines[np.argmax(places == texts.index(""))]
+            raise UserError(f"line {line}: {column!r} is empty, so the row belongs to no asset")
+        if len(names) == 1:
+            yield names[0], slice(None)
+            return
+        numbers = {name: number for number, name in enumerate(names)}
+        owners = np.array([numbers[text] for text in texts])[places]
+        ends = np.cumsum(np.bincount(owners))[:-1]
+        yield from zip(names, np.split(np.argsort(owners, kind="stable"), ends), strict=True)
+
+    def _runs(self, sheet: Sheet) -> Iterator[tuple[str, slice | np.ndarray, np.ndarray, bool]]:
+        """Each asset with its rows, their times, and whether they are its first."""
+        times = self._clock.read(sheet) if self._times else None
+        for asset, rows in self._assets(sheet):
+            lines, count = sheet.lines[rows], self._counts.get(asset, 0)
+            if times is None:
+                t = np.arange(count, count + len(lines)) * (self._config.log.period or 1.0)
+            elif not count and np.isnan(times[rows]).all():
+                self.remarks.add("skipped rows long before the clock was set", lines[0], len(lines))
+                continue
+            else:
+                t = self._mend(times[rows], lines, self._last.get(asset))
+            self._counts[asset], self._last[asset] = count + len(t), t[-1]
+            yield asset, rows, t, not count
+
+    def _mend(self, t: np.ndarray, lines: np.ndarray, last: float | None) -> np.ndarray:
+        """Rows with no time still hold readings, such as those of a start before the GPS locks."""
+        known = ~np.isnan(t)
+        if self._clock.wraps and known.any():
+            t[known] = past_midnight(t[known], last)
+        if known.all():
+            return t
+        if last is None and (first := int(np.argmax(known))):
+            steps = np.diff(t[known][:100])
+            t[:first] = t[first] - np.arange(first, 0, -1) * (_step(steps) if len(steps) else 0)
+            known[:first] = True
+            self.remarks.add("counted time back for rows before the clock was set", lines[0], first)
+        if not known.all():
+            self.remarks.add("repeated the time where it is blank", lines[~known][0], sum(~known))
+        latest = np.maximum.accumulate(np.where(known, np.arange(len(t)), -1))
+        return np.append(t, np.nan if last is None else last)[latest]
+
+    def _codes(self, asset: str, texts: list[str], places: np.ndarray) -> list[tuple[int, str]]:
+        """A code occurs on the row where it appears; avionics repeat it for as long as it stands."""
+        sets = [{code.strip() for code in BETWEEN_CODES.split(text)} for text in texts]
+        sets = [{whole(c) for c in codes if c.lower() not in NO_READING} for codes in sets]
+        occurred = []
+        for row in np.flatnonzero(np.diff(places, prepend=-1)).tolist():
+            codes = sets[places[row]]
+            occurred += [(row, code) for code in sorted(codes - self._standing.get(asset, set()))]
+            self._standing[asset] = codes
+        return occurred
+
+
+def _step(steps: np.ndarray) -> float:
+    return max(float(np.median(steps)), 0.0)
+
+
+def join(blocks: list[Block]) -> Block:
+    """Consecutive blocks of one asset, as one."""
+    first = blocks[0]
+    if len(blocks) == 1:
+        return first
+    starts = np.cumsum([0, *map(len, blocks)]).tolist()
+    labels = [block.labels for block in blocks if block.labels is not None]
+    return Block(
+        first.asset,
+        np.concatenate([block.t for block in blocks]),
+        np.concatenate([block.values for block in blocks]),
+        codes=[(s + row, c) for s, b in zip(starts, blocks, strict=False) for row, c in b.codes],
+        texts={number: text for block in blocks for number, text in block.texts.items()},
+        new_log=first.new_log,
+        source=first.source,
+        labels=np.concatenate(labels) if labels else None,
+    )

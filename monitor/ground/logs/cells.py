@@ -1,0 +1,158 @@
+"""Cells as numbers, or as a few distinct texts."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from monitor.errors import UserError
+from monitor.ground.logs.header import NO_READING
+from monitor.ground.logs.sheets import Remarks, Sheet
+
+GROUPING = "[ '’\u00a0\u202f{}]"  # noqa: RUF001
+TRUTH = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
+
+
+def is_text(column: pa.Array) -> bool:
+    return pa.types.is_string(column.type)
+
+
+def plain(column: pa.Array) -> pa.Array:
+    """The column without a dictionary, and with any kind of text as ordinary strings."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    textual = column.type in (pa.large_string(), pa.string_view(), pa.binary(), pa.null())
+    return column.cast(pa.string()) if textual else column
+
+
+def floats(column: pa.Array) -> np.ndarray:
+    """NaN where the column is null. Raises ArrowInvalid if any text is not a plain number."""
+    numbers = column.cast(pa.float64(), safe=False)
+    valid, data = numbers.buffers()  # not to_numpy(), which spends 0.2 s on importing pandas
+    rows = slice(numbers.offset, numbers.offset + len(numbers))
+    values = np.frombuffer(data or b"", np.float64, rows.stop)[rows]
+    if not numbers.null_count:
+        return values
+    bits = np.unpackbits(np.frombuffer(valid, np.uint8), count=rows.stop, bitorder="little")
+    return np.where(bits[rows], values, np.nan)
+
+
+def matches(column: pa.Array, pattern: str) -> np.ndarray:
+    return floats(pc.match_substring_regex(column, pattern)) == 1
+
+
+def distinct(column: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The column's texts, trimmed, and each row's place among them. A null is an empty text."""
+    encoded = column.cast(pa.string()).dictionary_encode(null_encoding="encode")
+    texts = [(text or "").strip() for text in encoded.dictionary.to_pylist()]
+    return texts, floats(encoded.indices).astype(np.intp)
+
+
+def whole(text: str) -> str:
+    """Whole numbers in one spelling, so that "3" and "3.0" are one category."""
+    found = re.fullmatch(r"([-+]?\d{1,18})([.,]0*)?", text)
+    return str(int(found[1])) if found else text
+
+
+class Numbers:
+    """Reads the numbers of one log, and remembers its decimal mark."""
+
+    def __init__(self, decimal: str | None, remarks: Remarks) -> None:
+        self._decimal = decimal
+        self._remarks = remarks
+
+    def read(self, sheet: Sheet, names: Sequence[str]) -> np.ndarray:
+        """float64[rows, names]. All text goes through Arrow at once: calls cost more than cells."""
+        values = np.empty((len(sheet), len(names)))
+        columns = [plain(sheet.columns[name]) for name in names]
+        textual = [index for index, column in enumerate(columns) if is_text(column)]
+        for index, column in enumerate(columns):
+            if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
+                raise UserError(f"{names[index]!r} holds {column.type}, not numbers")
+            if not is_text(column):
+                values[:, index] = floats(column)
+        if textual:
+            cells = pa.concat_arrays([columns[index] for index in textual])
+            parsed = self._parse(cells, [names[index] for index in textual], sheet.lines)
+            values[:, textual] = parsed.reshape(len(textual), -1).T
+        return values
+
+    def _parse(self, cells: pa.Array, names: list[str], lines: np.ndarray) -> np.ndarray:
+        if self._decimal != ",":
+            try:
+                return floats(cells)
+            except pa.ArrowInvalid:
+                pass
+        encoded = pc.utf8_trim_whitespace(cells).dictionary_encode(null_encoding="encode")
+        texts, places = encoded.dictionary, floats(encoded.indices).astype(np.intp)
+        texts = pc.replace_substring(texts, "−", "-")
+
+        def where(faulty: np.ndarray) -> str:
+            cell = int(np.argmax(faulty[places]))
+            column, row = divmod(cell, len(lines))
+            return f"line {lines[row]}: {names[column]!r} is {cells[cell].as_py().strip()[:40]!r}"
+
+        self._decimal = self._decimal or _decimal_mark(texts)
+        if not self._decimal and (unsure := matches(texts, r"^[-+]?\d+,\d{3}$")).any():
+            raise UserError(
+                f"{where(unsure)}, where the comma may mark decimals or thousands: "
+                'set decimal = "," or decimal = "." under [log]'
+            )
+        values, numeric = _spelled(texts, self._decimal or ".")
+        if (garbled := ~numeric & matches(texts, r"\d") & ~matches(texts, "^#")).any():
+            raise UserError(f"{where(garbled)}, which is not a number")
+        words = np.zeros(len(texts), bool)
+        for index in np.flatnonzero(~numeric):
+            word = (texts[index].as_py() or "").lower()
+            values[index] = TRUTH.get(word, np.nan)
+            words[index] = word not in NO_READING and word not in TRUTH
+        values = values[places]
+        self._excuse(words[places].reshape(len(names), -1), values, cells, names, lines)
+        return values
+
+    def _excuse(
+        self,
+        words: np.ndarray,
+        values: np.ndarray,
+        cells: pa.Array,
+        names: list[str],
+        lines: np.ndarray,
+    ) -> None:
+        """Words such as FAIL among numbers are missing readings. Words alone are a mistake."""
+        for column in np.flatnonzero(words.any(axis=1)):
+            rows = np.flatnonzero(words[column])
+            word = cells[column * len(lines) + rows[0]].as_py().strip()[:40]
+            name, line = names[column], int(lines[rows[0]])
+            if line == lines[0] < 1000 and np.isnan(values.reshape(words.shape)[column]).all():
+                raise UserError(
+                    f"line {line}: {name!r} holds text such as {word!r}, not numbers; "
+                    'if that is meant, give the channel type = "category"'
+                )
+            self._remarks.add(f"took {word!r} in {name!r} as no reading", line, len(rows))
+
+
+def _decimal_mark(texts: pa.Array) -> str | None:
+    """The mark that more numbers prove to be the decimal one, as 1,5 does and 1,500 does not."""
+    proofs = {
+        mark: matches(
+            texts,
+            rf"^[-+]?((0?|\d{{4,}}|\d.*\D\d{{3}})[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}|\d+[eE].*))$",
+        ).sum()
+        for mark in ".,"
+    }
+    return max(proofs, key=lambda mark: proofs[mark]) if any(proofs.values()) else None
+
+
+def _spelled(texts: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers among texts that may group their thousands, and which those are."""
+    group = GROUPING.format("," if decimal == "." else ".")
+    digits = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    pattern = rf"^[-+]?({digits}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
+    numeric = pc.match_substring_regex(texts, pattern)
+    bare = pc.replace_substring_regex(texts.filter(numeric), group, "")
+    chosen = floats(numeric) == 1
+    values = np.full(len(texts), np.nan)
+    values[chosen] = floats(pc.replace_substring(bare, ",", "."))
+    return values, chosen

@@ -1,0 +1,171 @@
+"""Time columns as seconds: Unix time where they carry a date."""
+
+import re
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+from monitor.config.log import Log
+from monitor.errors import UserError
+from monitor.ground.logs.cells import Numbers, distinct, floats, is_text, matches, plain
+from monitor.ground.logs.header import NO_READING, Header
+from monitor.ground.logs.sheets import Sheet
+
+DAY = 86400.0
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+STAMP = (
+    r"(?i)^(?P<date>.*?)(?:(?:^|[T\s,_]+)(?P<hour>\d+):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-6]\d))?(?P<fraction>[.,]\d+)?\s*(?P<half>[ap]\.?m\.?)?"
+    r"\s*(?:Z|UTC|GMT)?\s*(?P<zone>[-+]\d\d?(?::?\d\d)?)?)?$"
+)
+DAY_AND_MONTH = re.compile(r"(\d\d?)([-/. ])(\d\d?)\2(?:\d\d|\d{4})")
+
+# Names of time columns, most telling first. Names in one tuple are joined.
+USUAL_NAMES = (
+    ("Lcl Date", "Lcl Time", "UTCOfst"),
+    ("Lcl Date", "Lcl Time"),
+    ("UTC Date", "UTC Time"),
+    ("Date", "Time"),
+    *((name,) for name in ("timestamp", "datetime", "time", "t", "UTC Time", "GMT", "UTC")),
+    *((name,) for name in ("time_s", "seconds", "elapsed", "elapsed time", "session time", "date")),
+)
+
+
+def usual_time_columns(header: Header) -> list[str]:
+    found = (names for names in USUAL_NAMES if all(len(header.find(n)) == 1 for n in names))
+    return list(next(found, ()))
+
+
+def is_dated(t: float) -> bool:
+    """Whether a time is on the calendar (1980 or later), and not a count from some start."""
+    return t > 315e6
+
+
+class Clock:
+    """Reads the times of one log. NaN stands for a row with none."""
+
+    def __init__(self, columns: list[str], log: Log, numbers: Numbers) -> None:
+        self._columns = columns
+        self._numbers = numbers
+        self._order = log.dates
+        self._scale = 0.0
+        self._has_dates = False
+        self.wraps = False  # times of day with no date, which start again at midnight
+
+    def read(self, sheet: Sheet) -> np.ndarray:
+        columns = [plain(sheet.columns[name]) for name in self._columns]
+        first = columns[0]
+        if len(columns) == 1 and (
+            pa.types.is_timestamp(first.type) or pa.types.is_duration(first.type)
+        ):
+            return floats(first.cast(pa.int64())) / PER_SECOND[first.type.unit]
+        if len(columns) == 1 and not pa.types.is_temporal(first.type) and not _spells_time(first):
+            return self._seconds(self._numbers.read(sheet, self._columns)[:, 0])
+        return self._stamps([pc.utf8_trim_whitespace(c.cast(pa.string())) for c in columns], sheet)
+
+    def _seconds(self, t: np.ndarray) -> np.ndarray:
+        """Unix time in milliseconds or finer is told by its size: it would lie past year 5000."""
+        t[np.isinf(t)] = np.nan
+        if not self._scale and len(known := t[~np.isnan(t)]):
+            middle = known[len(known) // 2]
+            self._scale = next((s for s in PER_SECOND.values() if middle < 1e11 * s), 1.0)
+        return t / (self._scale or 1.0)
+
+    def _stamps(self, columns: list[pa.Array], sheet: Sheet) -> np.ndarray:
+        text = columns[0]
+        if len(columns) > 1:  # a spreadsheet gives a date a time of its own
+            text = pc.replace_substring_regex(text, r"[ T]0?0:00(:00(\.0*)?)?$", "")
+            text = pc.binary_join_element_wise(text, *columns[1:], " ", null_handling="replace")
+        parts = pc.extract_regex(pc.utf8_trim_whitespace(text), STAMP).flatten()
+        days, hour, minute, second, fraction, half, zone = parts
+        dates, places = distinct(days)
+        hours, minutes, seconds = map(_digits, (hour, minute, second))
+        fractions = np.nan_to_num(_digits(pc.replace_substring(fraction, ",", ".")))
+        timed = ~np.isnan(hours)
+
+        def fault(rows: np.ndarray, why: str) -> UserError:
+            row = int(np.argmax(rows))
+            return UserError(f"line {sheet.lines[row]}: the time {text[row].as_py()[:60]!r} {why}")
+
+        self._order = self._order or _date_order(dates)
+        midnights = np.empty(len(dates))
+        for index, day in enumerate(dates):
+            try:
+                midnights[index] = self._midnight(day)
+            except ValueError as error:
+                raise fault(places == index, str(error)) from None
+        midnights = midnights[places]
+        self._has_dates |= not np.isnan(midnights).all()
+        self.wraps = not self._has_dates
+        if self.wraps and (short := timed & np.isnan(seconds)).any():
+            raise fault(short, "may be hours and minutes, or minutes and seconds: give h:mm:ss")
+
+        halves, places = distinct(half)
+        noon = np.array([{"a": 0, "p": 12}.get(h[:1].lower(), np.nan) for h in halves])[places]
+        hours = np.where(np.isnan(noon), hours, hours % 12 + noon)
+        zones, places = distinct(zone)
+        clock = hours * 3600 + minutes * 60 + np.nan_to_num(seconds)
+        clock -= np.array([_offset(z) for z in zones])[places]
+        if self.wraps:
+            return clock + fractions
+        return midnights + (clock if len(columns) > 1 else np.nan_to_num(clock)) + fractions
+
+    def _midnight(self, text: str) -> float:
+        """The Unix time at which a date starts; NaN if the clock had not been set."""
+        if text.lower() in NO_READING or re.fullmatch(r"[-0_/.: ]*([-+]\d\d:\d\d)?", text):
+            return np.nan
+        day_first = False
+        if found := DAY_AND_MONTH.fullmatch(text):
+            if not self._order and int(found[1]) != int(found[3]):
+                raise ValueError(
+                    'could be read two ways: set dates = "day-first" or "month-first" under [log]'
+                )
+            day_first = self._order == "day-first"
+        try:  # two defaults show up a text that lacks its year, month or day
+            day, again = (
+                parser.parse(text, default=datetime(year, n, n), dayfirst=day_first, ignoretz=True)
+                for year, n in ((2000, 1), (2004, 3))
+            )
+        except (ValueError, OverflowError):
+            raise ValueError("is neither seconds nor a date and time") from None
+        if day != again:
+            raise ValueError("lacks its year, month or day")
+        if found and day.day != int(found[1 if day_first else 3]):
+            raise ValueError(f"is not {self._order}, as the log's other dates or [log] say")
+        return (day - datetime(1970, 1, 1)).total_seconds()
+
+
+def _spells_time(column: pa.Array) -> bool:
+    return is_text(column) and bool(matches(column, r":|\d[-/]\w|\..*\.|[a-zA-Z]{3}.*\d").any())
+
+
+def _digits(column: pa.Array) -> np.ndarray:
+    texts, places = distinct(column)
+    return np.array([float(text or "nan") for text in texts])[places]
+
+
+def _offset(zone: str) -> float:
+    digits = zone[1:].replace(":", "")
+    hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "")
+    return (int(hours or 0) * 3600 + int(minutes or 0) * 60) * (-1 if zone[:1] == "-" else 1)
+
+
+def _date_order(dates: list[str]) -> str | None:
+    for found in filter(None, map(DAY_AND_MONTH.fullmatch, dates)):
+        if int(found[3]) > 12:
+            return "month-first"
+        if int(found[1]) > 12 or found[2] == ".":
+            return "day-first"
+    return None
+
+
+def past_midnight(t: np.ndarray, last: float | None) -> np.ndarray:
+    """Times of day, counted on from `last`: a fall of over 20 hours is the next day."""
+    start = t[0] if last is None else last
+    of_day = np.r_[start % DAY, t % DAY]
+    steps = np.diff(of_day)
+    turns = np.cumsum(np.sign(-steps) * (np.abs(steps) > DAY * 20 / 24))
+    return of_day[1:] + (turns + start // DAY) * DAY

@@ -1,0 +1,160 @@
+"""The top of a text log: its separator, its columns' names and units, and where the rows start."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from monitor.errors import UserError, suggestion
+
+SEPARATORS = ("\t", ";", ",", "|", " ")  # the last stands for any run of blanks
+ROWS_BELOW = 4  # of units, types and other names, between the header and the data
+NUMERIC = re.compile(r"[-+]?[.,]?\d[-+\d\s.,:/TZeE]*")  # a number, a date or a time
+WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]")
+NO_READING = frozenset(
+    ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "-", "--", "---", "\\n")
+)
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A name without the differences that come from retyping it."""
+    return re.sub(r"[\s_-]+", "", name.casefold()).lstrip("#")
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """("Oil Temp", "deg F") from "Oil Temp (deg F)"."""
+    found = WITH_UNIT.fullmatch(name)
+    return (found[1], found[2].strip()) if found else (name, "")
+
+
+@dataclass(frozen=True)
+class Header:
+    """Names the columns. A column also answers to what the rows beside the header call it."""
+
+    names: Sequence[str]
+    beside: Sequence[Sequence[str]] = ()
+
+    @cached_property
+    def _spellings(self) -> list[dict[str, list[int]]]:
+        """Columns by name: as written, retyped, without a unit, then in the other rows."""
+        rows = [self.names, [fold(name) for name in self.names]]
+        rows += [[fold(split_unit(name)[0]) for name in row] for row in (self.names, *self.beside)]
+        rows += [[fold(name) for name in row] for row in self.beside]
+        spellings: list[dict[str, list[int]]] = [{} for _ in rows]
+        for spelling, row in zip(spellings, rows, strict=True):
+            for index, name in enumerate(row[: len(self.names)]):
+                spelling.setdefault(name, []).append(index)
+        return spellings
+
+    def find(self, name: str) -> list[int]:
+        exact, *loose = self._spellings
+        return exact.get(name) or next((s[fold(name)] for s in loose if fold(name) in s), [])
+
+    def locate(self, wanted: Iterable[str]) -> dict[str, int]:
+        """The place of each wanted column, or an error that names all that are not there."""
+        places = {name: self.find(name) for name in wanted}
+        taken = {found[0] for found in places.values() if found}
+        free = [
+            name
+            for row in (self.names, *self.beside)
+            for index, name in enumerate(row)
+            if index not in taken
+        ]
+        faults = [
+            f"{len(found)} columns are called {name!r}"
+            if found
+            else f"no column {name!r}{suggestion(name, free)}"
+            for name, found in places.items()
+            if len(found) != 1
+        ]
+        if faults:
+            more = f"; and {len(faults) - 8} more" if len(faults) > 8 else ""
+            raise UserError("; ".join(faults[:8]) + more)
+        return {name: found[0] for name, found in places.items()}
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: Header
+    start: int  # the count of lines above the data
+
+
+def split(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def find_layout(lines: list[str], wanted: Sequence[str]) -> Layout:
+    """The header is the line that names most of `wanted` or, failing that, looks most like one."""
+    if not any(line.strip() for line in lines):
+        raise UserError("the file is empty")
+    if "\0" in "".join(lines[:2]):
+        raise UserError("not a table in UTF-8 text; save it as CSV UTF-8, or as Parquet")
+    separator, at = _by_names(lines, wanted) or _by_shape(lines)
+    names = split(lines[at], separator)
+    if separator == " " and names[0] == "#":
+        del names[0]
+    below = [split(line, separator) for line in lines[at + 1 : at + 2 + ROWS_BELOW]]
+    below = below[: _rows_of_words(below)]
+    above = [split(line, separator) for line in lines[max(at - 2, 0) : at]]
+    above = [row for row in above if len(row) == len(names) and "=" not in "".join(row)]
+    return Layout(separator, Header(names, above + below), at + 1 + len(below))
+
+
+def _by_names(lines: list[str], wanted: Sequence[str]) -> tuple[str, int] | None:
+    folded = {fold(name) for name in wanted}
+    best, most = None, (0, 0)
+    for at, line in enumerate(lines if wanted else ()):
+        for separator in [s for s in SEPARATORS if s in line] or [","]:
+            cells = split(line, separator)
+            if not folded.isdisjoint(map(fold, cells)) or "(" in line or "[" in line:
+                header = Header(cells)
+                count = sum(bool(header.find(name)) for name in folded)
+                if count and (count, -at) > most:
+                    best, most = (separator, at), (count, -at)
+                if count == len(folded) and not line.startswith("#"):
+                    return separator, at
+    return best if 2 * most[0] > len(folded) else None
+
+
+def _by_shape(lines: list[str]) -> tuple[str, int]:
+    """The fullest line of words above the first line of numbers."""
+    body = [line for line in lines if line.strip() and not line.startswith("#")][-20:] or lines
+    for separator in SEPARATORS:
+        width, count = Counter(len(split(line, separator)) for line in body).most_common(1)[0]
+        if width > 1 and 2 * count >= len(body):
+            break
+    else:
+        separator, width = ",", 1
+    fullness = {}
+    for at, line in enumerate(lines):
+        cells = split(line, separator)
+        numbers = sum(bool(NUMERIC.fullmatch(cell)) for cell in cells)
+        words = {cell for cell in cells if cell and not NUMERIC.fullmatch(cell)}
+        if abs(len(cells) - width) > 1:
+            continue
+        if len(words) > numbers and "=" not in line:
+            fullness[at] = (len(words), not line.startswith("#"))
+        if numbers and 2 * (numbers + len(words)) > width and max(fullness, default=at) < at:
+            break
+    if not fullness:
+        raise UserError("found no header: one line above the data must name the columns")
+    return separator, max(fullness, key=lambda line: fullness[line])
+
+
+def _rows_of_words(rows: list[list[str]]) -> int:
+    """How many rows come before the data: they have words where the data has numbers."""
+    for count, row in enumerate(rows):
+        numeric = {index for index, cell in enumerate(row) if NUMERIC.fullmatch(cell)}
+        if any(row[index] != "1" for index in numeric):  # "1" is the unit of a ratio
+            wordy = [
+                above + 1
+                for above, cells in enumerate(rows[:count])
+                if any(c.lower() not in NO_READING for i, c in enumerate(cells) if i in numeric)
+            ]
+            return max(wordy, default=0)
+    return 0
