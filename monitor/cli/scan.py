@@ -1,32 +1,67 @@
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
-from monitor.cli._options import config_option, json_option, load, logs_argument, model_option
+from monitor.cli._options import (
+    NEW_FILE,
+    config_option,
+    json_option,
+    load,
+    logs_argument,
+    model_option,
+)
+from monitor.cli._scanning import announced, fail_if_any, jobs_option, spare
+from monitor.events import event_line
 
 
 @click.command()
 @config_option
 @model_option
 @json_option
+@click.option("--scores", type=NEW_FILE, help="Write every row's scores to this CSV file.")
+@jobs_option
+@click.option("--dask", metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
 @logs_argument
-def command(config_path: Path, model_path: Path | None, as_json: bool, logs: tuple[Path]) -> None:
+def command(
+    config_path: Path,
+    model_path: Path | None,
+    as_json: bool,
+    scores: Path | None,
+    jobs: int | None,
+    dask: str | None,
+    logs: tuple[Path, ...],
+) -> None:
     """Look for anomalies in recorded logs.
 
+    A LOG is a file, a folder of them, or - for standard input. The exit status is 0 with or
+    without alerts, and 1 if a log could not be read; the other logs are still scanned.
+
     \b
-    Example:
+    Examples:
       onwing scan -c engine.toml -m engine.model flights/
+      onwing scan -c engine.toml -m engine.model --json --scores scores.csv flight.csv
+      onwing scan -c engine.toml -m engine.model --dask tcp://127.0.0.1:8786 /data/fleet/
     """
-    from monitor.detect.pipeline import Pipeline
-    from monitor.events import event_line
-    from monitor.ground.logs import find_logs, read_log
+    from monitor.ground.logs import find_logs
+    from monitor.ground.scan import Work, scan
+    from monitor.ground.scan.scores import score_file
 
     config, model = load(config_path, model_path)
-    pipeline, seq = Pipeline(config, model), 0
-    for path in find_logs(logs):
-        for block in read_log(path, config):
-            for event in pipeline.process(block).events:
-                seq += 1
-                stamped = {"seq": seq, "epoch": "scan", "durable": False, **event}
-                click.echo(json.dumps(stamped) if as_json else event_line(event))
+    paths = find_logs(logs)
+    spare(scores, [*paths, config_path, model_path])
+    failed: list[str] = []
+    rows = alerts = 0
+    with score_file(scores, model, shared=bool(dask)) if scores else nullcontext() as table:
+        work = Work(config, model, table.tap() if table else None)
+        for outcome in announced(scan(work, paths, jobs, dask, show_progress=True), failed):
+            for event in outcome.events:
+                click.echo(json.dumps(event) if as_json else event_line(event))
+            if table:
+                table.append(outcome.kept)
+            rows += outcome.rows
+            alerts += sum(event["state"] == "raised" for event in outcome.events)
+    if rows and not as_json:
+        click.echo(f"Logs: {len(paths)}. Rows: {rows:,}. Alerts: {alerts}.", err=True)
+    fail_if_any(failed, len(paths))

@@ -13,4 +13,4 @@ def progress(total: int, description: str, show: bool = True) -> Iterator[Callab
     hidden = not (show and sys.stderr.isatty())
     bar = click.progressbar(length=max(total, 1), label=description, file=sys.stderr, hidden=hidden)
     with bar:
-        yield lambda n=1: bar.update(n)
+        yield lambda n=1: bar.update(round(n))

@@ -1,5 +1,6 @@
 """Recorded logs, as the avionics or a spreadsheet wrote them, read into blocks of samples."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from pathlib import Path
 from monitor.config import Config
 from monitor.errors import printable
 from monitor.ground.logs.blocks import Reader, join, wanted_columns
-from monitor.ground.logs.clock import is_dated
+from monitor.ground.logs.clock import early, is_dated
 from monitor.ground.logs.files import find_logs, log_name
 from monitor.ground.logs.sheets import open_source
 from monitor.samples import Block
@@ -26,7 +27,11 @@ def open_log(
 ) -> Iterator[Reader]:
     """On leaving, `note` is told what was skipped or assumed."""
     with open_source(path, wanted_columns(config, label)) as source:
-        reader = Reader(source, config, log_name(path), label)
+        name = log_name(path)
+        asset = (
+            Path(os.path.abspath(path)).parent.name if config.log.asset_from == "folder" else name
+        )
+        reader = Reader(source, config, name, asset, label)
         yield reader
     for remark in reader.remarks:
         note(f"{path}: {remark}")
@@ -63,7 +68,7 @@ def read_whole(
         places.setdefault(block.asset, []).append(place)
     for own in places.values():
         logs = [blocks[place] for place in own]
-        order = in_sequence([log.t[len(log) // 2] for log in logs])
+        order = in_sequence([early(log.t) for log in logs])
         for place, index in zip(own, order, strict=True):
             blocks[place] = logs[index]
     return blocks

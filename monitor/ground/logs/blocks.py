@@ -9,7 +9,7 @@ import numpy as np
 from monitor.config import Config
 from monitor.errors import UserError
 from monitor.ground.logs.cells import Numbers, distinct, whole
-from monitor.ground.logs.clock import Clock, past_midnight, usual_time_columns
+from monitor.ground.logs.clock import Clock, early, past_midnight, usual_time_columns
 from monitor.ground.logs.header import NO_READING
 from monitor.ground.logs.sheets import Remarks, Sheet, Source
 from monitor.samples import Block, category_number
@@ -28,10 +28,13 @@ def wanted_columns(config: Config, label: str | None = None) -> list[str]:
 
 
 class Reader:
-    """Reads one log. `name` is its asset, unless the configuration names a column for that."""
+    """Reads one log. `asset` owns its rows, unless the configuration names a column for that."""
 
-    def __init__(self, source: Source, config: Config, name: str, label: str | None = None) -> None:
-        self._source, self._config, self._name, self._label = source, config, name, label
+    def __init__(
+        self, source: Source, config: Config, name: str, asset: str, label: str | None = None
+    ) -> None:
+        self.source, self._config, self._label = source, config, label
+        self._name, self._asset = name, asset
         self.remarks = Remarks()
         log = config.log
         self._times = [] if log.period else log.time_columns or usual_time_columns(source.header)
@@ -48,7 +51,7 @@ class Reader:
         """For each sheet, the rows of each asset in it."""
         config = self._config
         heard = np.zeros(len(config.names), bool)
-        for sheet in filter(None, self._source.sheets(self._places, self.remarks)):
+        for sheet in filter(None, self.source.sheets(self._places, self.remarks)):
             values, texts = self._values(sheet)
             if not heard.all():
                 heard |= ~np.isnan(values).all(axis=0)
@@ -68,19 +71,17 @@ class Reader:
         if silent := [name for name, ok in zip(config.names, heard, strict=True) if not ok]:
             self.remarks.add(f"no readings at all of {', '.join(map(repr, silent))}")
 
-    def starts(self) -> dict[str, float]:
-        """Each asset's first time, without reading the channels."""
+    def starts(self) -> Iterator[tuple[str, float]]:
+        """Each asset with an early time of its own, without reading the channels."""
         asset = self._config.log.asset
         places = {n: self._places[n] for n in [*self._times, *filter(None, [asset])]}
         if not places:
-            return {self._name: 0.0}
-        starts: dict[str, float] = {}
-        for sheet in filter(None, self._source.sheets(places, self.remarks)):
-            for name, _, t, _ in self._runs(sheet):
-                starts.setdefault(name, t[len(t) // 2])
-            if starts and not asset:
-                break
-        return starts
+            yield self._asset, 0.0
+            return
+        for sheet in filter(None, self.source.sheets(places, self.remarks)):
+            yield from ((name, early(t)) for name, _, t, new in self._runs(sheet) if new)
+            if self._counts and not asset:
+                return
 
     def _values(self, sheet: Sheet) -> tuple[np.ndarray, dict[float, str]]:
         config = self._config
@@ -104,7 +105,7 @@ class Reader:
 
     def _assets(self, sheet: Sheet) -> Iterator[tuple[str, slice | np.ndarray]]:
         column = self._config.log.asset
-        texts, places = self._texts(sheet, column) if column else ([self._name], np.zeros(0, int))
+        texts, places = self._texts(sheet, column) if column else ([self._asset], np.zeros(0, int))
         names = list(dict.fromkeys(texts))
         if "" in names:
             line = sheet.lines[np.argmax(places == texts.index(""))]
@@ -150,7 +151,7 @@ class Reader:
         return np.append(t, np.nan if last is None else last)[latest]
 
     def _codes(self, asset: str, texts: list[str], places: np.ndarray) -> list[tuple[int, str]]:
-        """A code occurs on the row where it appears; avionics repeat it for as long as it stands."""
+        """A code occurs on the row where it appears; avionics repeat it while it stands."""
         sets = [{code.strip() for code in BETWEEN_CODES.split(text)} for text in texts]
         sets = [{whole(c) for c in codes if c.lower() not in NO_READING} for codes in sets]
         occurred = []

@@ -44,6 +44,11 @@ def is_dated(t: float) -> bool:
     return t > 315e6
 
 
+def early(t: np.ndarray) -> float:
+    """A time by which to order a log. The very first may be from a clock not yet set."""
+    return float(t[min(len(t) // 2, 600)])
+
+
 class Clock:
     """Reads the times of one log. NaN stands for a row with none."""
 

@@ -5,12 +5,13 @@ import io
 import itertools
 import re
 import sys
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TextIO
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -54,10 +55,13 @@ class Remarks:
             yield what + (where if line else "")
 
 
-class Source(Protocol):
+class Source(ABC):
     header: Header
+    bytes_read: Callable[[], int] = int  # of the file as stored, for progress bars
 
-    def sheets(self, places: Mapping[str, int], remarks: Remarks) -> Iterator[Sheet]: ...
+    @abstractmethod
+    def sheets(self, places: Mapping[str, int], remarks: Remarks) -> Iterator[Sheet]:
+        """The columns at `places`, under the names given there. Call it once."""
 
 
 @contextmanager
@@ -66,16 +70,19 @@ def open_source(path: Path, wanted: Sequence[str] = ()) -> Iterator[Source]:
     try:
         with sys.stdin.buffer if path == STDIN else path.open("rb") as file:
             if path.suffix.lower() in (".parquet", ".pq"):
-                yield ParquetSource(file)
+                source: Source = ParquetSource(file)
             else:
                 codec = COMPRESSION.get(path.suffix.lower())
                 raw = pa.input_stream(file, compression=codec) if codec else file
-                yield TextSource(io.TextIOWrapper(raw, "utf-8-sig", errors="replace"), wanted)
+                source = TextSource(io.TextIOWrapper(raw, "utf-8-sig", errors="replace"), wanted)
+            if file.seekable():
+                source.bytes_read = file.tell
+            yield source
     except (UserError, OSError, csv.Error, pa.ArrowException) as error:
         raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-class TableSource:
+class TableSource(Source):
     def __init__(self, table: pa.Table) -> None:
         self._table = table
         self.header = Header([name.strip() for name in table.schema.names])
@@ -103,7 +110,7 @@ class ParquetSource(TableSource):
         return self._file.iter_batches(SHEET_CELLS // len(names), columns=names, use_threads=False)
 
 
-class TextSource:
+class TextSource(Source):
     """Cells come as text. Regular stretches go through Arrow; the rest is sifted row by row."""
 
     def __init__(self, file: TextIO, wanted: Sequence[str]) -> None:

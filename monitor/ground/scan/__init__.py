@@ -1,0 +1,80 @@
+"""Recorded logs through the monitor, with the same outcome on one core or on many."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from monitor.detect.pipeline import Pipeline
+from monitor.events import Event
+from monitor.ground.progress import progress
+from monitor.ground.scan.job import Outcome, Work, by_time, run_job, run_steps
+from monitor.ground.scan.plan import Step, as_given, divide, in_order, size, survey
+from monitor.ground.scan.workers import Workers, cluster, processes, usable_cores
+
+BYTES_PER_WORKER = 2 << 20  # with less than this to read, a process does not repay its start
+
+
+def scan(
+    work: Work,
+    paths: Sequence[Path],
+    jobs: int | None = None,
+    dask: str | None = None,
+    show_progress: bool = False,
+) -> Iterator[Outcome]:
+    """An outcome for each log, as they finish. Events are stamped, and each message comes once."""
+    pipeline = Pipeline(work.config, work.model)
+    total = sum(map(size, paths))
+    rereadable = all(path.is_file() for path in paths)
+    count = jobs or min(usable_cores(), total // BYTES_PER_WORKER)
+    divisible = rereadable and (len(paths) > 1 or work.config.log.asset)
+    with ExitStack() as stack:
+        bar = stack.enter_context(progress(total, "Scanning", show_progress))
+        if rereadable and (dask or (divisible and count > 1)):
+            workers = stack.enter_context(cluster(dask) if dask else processes(count))
+            paths = [path.absolute() for path in paths] if dask else paths
+            outcomes = _spread(work, paths, workers, bar)
+        else:
+            ordered = rereadable and len(paths) > 1
+            steps = in_order(paths, survey(work.config, paths)) if ordered else as_given(paths)
+            outcomes = run_steps(work, pipeline, steps, bar)
+        seq, said = 0, set()
+        for outcome in outcomes:
+            outcome.events = stamped(outcome.events, seq)
+            seq += len(outcome.events)
+            outcome.remarks = [remark for remark in outcome.remarks if remark not in said]
+            outcome.error = None if outcome.error in said else outcome.error
+            said.update([*outcome.remarks, outcome.error])
+            yield outcome
+
+
+def stamped(events: Iterable[Event], last_seq: int = 0) -> list[Event]:
+    """Events in order, as the journal would number them. None is durable: there is no journal."""
+    return [
+        {"seq": seq, "epoch": "scan", "durable": False, **event}
+        for seq, event in enumerate(by_time(events), last_seq + 1)
+    ]
+
+
+def _spread(
+    work: Work, paths: Sequence[Path], workers: Workers, advance: Callable[[float], None]
+) -> Iterator[Outcome]:
+    each = -(-len(paths) // (4 * workers.size))
+    batches = [paths[start : start + each] for start in range(0, len(paths), each)]
+    starts = [found for batch in workers.map(survey, work.config, batches) for found in batch]
+    jobs: list[list[Step]] = divide(in_order(paths, starts), workers.size)
+    awaited = Counter(step.number for job in jobs for step in job)
+    ready: dict[int, Outcome] = {}
+    due = 0
+    for job, outcomes in zip(jobs, workers.map(run_job, work, jobs), strict=True):
+        advance(sum(step.weight for step in job))
+        for part in outcomes:
+            awaited[part.number] -= 1
+            if (outcome := ready.setdefault(part.number, part)) is not part:
+                outcome.events += part.events
+                outcome.rows += part.rows
+                outcome.kept += part.kept
+                outcome.error = outcome.error or part.error
+        while due in ready and not awaited[due]:
+            yield ready.pop(due)
+            due += 1
