@@ -1,0 +1,1 @@
+"""Speed and detection figures. Run one with `python -m benchmarks.<name>`."""

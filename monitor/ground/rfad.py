@@ -1,0 +1,138 @@
+"""Training of random forest anomaly detection: healthy rows against made-up ones."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier
+
+from monitor.config import Config
+from monitor.detect.codes import CodeFeatures, Decay, codes_by_frequency
+from monitor.detect.rfad import RfadFeatures
+from monitor.detect.screened import WATCHING, Screened
+from monitor.errors import UserError
+from monitor.ground.forest import export_forest
+from monitor.model import Part
+
+MAX_CODES = 64  # the commonest get a feature each; the others are only known to be harmless
+CODE_DECAY = Decay("cumulative", 30.0)
+POOL_ROWS = 50_000  # healthy rows kept, spread evenly over the logs
+TREE_ROWS = 2000  # healthy rows drawn for a tree; neighbouring rows say the same thing
+LEAST_FAKES = 500
+TREES_PER_FAKES = 4
+WIDENING = 0.25  # of the healthy range, on each side
+
+
+def fit_rfad(config: Config, healthy: Sequence[Screened], seed: int = 0) -> Part:
+    """The model's "rfad" part, from the watched rows of whole logs."""
+    part = _vocabulary(config, healthy)
+    layout = RfadFeatures(config, part)
+    watched = [np.flatnonzero(log.status == WATCHING) for log in healthy]
+    if not any(map(len, watched)):
+        raise UserError("no row of the logs passed the gates, so there is nothing to learn from")
+    stride = math.ceil(sum(map(len, watched)) / POOL_ROWS)
+    real = np.concatenate(
+        [
+            layout.features(layout.new_state(), log)[rows[::stride]]
+            for log, rows in zip(healthy, watched, strict=True)
+        ]
+    )
+    grower = Grower(config, layout, real, np.random.default_rng(seed))
+    with config_context(skip_parameter_validation=True):
+        per_split = grower.best_features_per_split()
+        trees: list[DecisionTreeClassifier] = []
+        while (wanted := config.detectors.rfad.trees - len(trees)) > 0:
+            trees += grower.grow(per_split, min(wanted, TREES_PER_FAKES))[0]
+    return part | {"forest": export_forest(trees, classes=[1]), "features per split": per_split}
+
+
+def _vocabulary(config: Config, healthy: Sequence[Screened]) -> Part:
+    """The codes and the categories' values that occur anywhere in the logs, gated or not."""
+    seen = codes_by_frequency(healthy)
+    part = CodeFeatures(seen[:MAX_CODES], [CODE_DECAY]).to_part() | {"seen codes": seen}
+    for name in config.categories:
+        column = config.names.index(name)
+        levels = np.unique([v for log in healthy for v in np.unique(log.values[:, column])])
+        part[f"levels of {name}"] = levels[~np.isnan(levels)].astype(np.float32)
+    return part
+
+
+class Grower:
+    """Makes up fakes, and grows trees that tell them from the healthy rows.
+
+    A fake keeps the conditions of a healthy row, so conditions alone never tell the two apart,
+    and a flight in new weather is not an anomaly. It also keeps most of that row's codes and
+    categories: were they all made up, one split would find every fake and leave the tree blind
+    to the residuals.
+    """
+
+    def __init__(
+        self, config: Config, layout: RfadFeatures, real: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self.rng = rng
+        self.uniform = config.detectors.rfad.fakes == "uniform"
+        self.real = self._filled(real)
+        self.rows = min(len(real), TREE_ROWS)
+        self.categories = list(layout.levels)
+        numbers = len(config.monitored)
+        self.chance = np.where(layout.is_condition, 0.0, 1.0)  # of being made up, by column
+        self.chance[numbers:] /= max(2, 2 * self.chance[numbers:].sum()) if numbers else 1
+
+        low, high = np.quantile(self.real, [0.0005, 0.9995], axis=0)
+        margin = WIDENING * (high - low)
+        # A residual that never moved has a spread all the same, and a code may come once more.
+        self.low, self.high = np.minimum(low - margin, -4), np.maximum(high + margin, 4)
+        self.low[numbers:] = 0
+        self.high[numbers:] = (high + margin)[numbers:] + 1
+        for column, levels in layout.levels.items():
+            self.high[column] = len(levels) + 1
+
+    def _filled(self, real: np.ndarray) -> np.ndarray:
+        """Gaps filled with the column's other readings, so that no tree learns from absence."""
+        for column in real.T:
+            absent = ~np.isfinite(column)
+            column[absent] = 0 if absent.all() else self.rng.choice(column[~absent], absent.sum())
+        return real
+
+    def fakes(self, count: int) -> np.ndarray:
+        shape = (count, self.real.shape[1])
+        if self.uniform:
+            made = self.rng.uniform(self.low, self.high, shape)
+            made[:, self.categories] //= 1
+        else:
+            made = np.take_along_axis(self.real, self.rng.integers(len(self.real), size=shape), 0)
+        kept = self.rng.choice(self.real, count)
+        return np.where(self.rng.random(shape) < self.chance, made, kept).astype(np.float32)
+
+    def grow(self, per_split: int, count: int) -> tuple[list[DecisionTreeClassifier], float]:
+        """Trees on bootstrap samples of one fresh set of rows, and their out-of-bag error."""
+        real = self.rng.choice(self.real, self.rows, replace=False)
+        x = np.vstack([real, self.fakes(max(self.rows, LEAST_FAKES))])
+        fake = np.arange(len(x)) >= len(real)
+        trees, votes, voters = [], np.zeros(len(x)), np.zeros(len(x))
+        for _ in range(count):
+            draws = np.bincount(self.rng.integers(len(x), size=len(x)), minlength=len(x))
+            tree = DecisionTreeClassifier(
+                max_features=per_split, random_state=self.rng.integers(2**31)
+            )
+            tree.fit(x, fake, sample_weight=draws, check_input=False)
+            _send_absent_with_the_healthy(tree)
+            trees.append(tree)
+            votes += (draws == 0) * tree.predict_proba(x, check_input=False)[:, 1]
+            voters += draws == 0
+        judged = voters > 0
+        return trees, float(np.mean((votes[judged] / voters[judged] - fake[judged]) ** 2))
+
+    def best_features_per_split(self) -> int:
+        """Half, once or twice the square root of the features, by out-of-bag error."""
+        features = self.real.shape[1]
+        choices = {min(features, math.ceil(k * math.sqrt(features))) for k in (0.5, 1, 2)}
+        return min(sorted(choices), key=lambda choice: self.grow(choice, 2 * TREES_PER_FAKES)[1])
+
+
+def _send_absent_with_the_healthy(fitted: DecisionTreeClassifier) -> None:
+    """At each split, make a missing reading go the way that most healthy rows went."""
+    tree = fitted.tree_
+    healthy = tree.value[:, 0, 0] * tree.weighted_n_node_samples
+    tree.missing_go_to_left[:] = healthy[tree.children_left] >= healthy[tree.children_right]
