@@ -12,6 +12,7 @@ from monitor.ground.logs.cells import Numbers, distinct, whole
 from monitor.ground.logs.clock import Clock, early, past_midnight, usual_time_columns
 from monitor.ground.logs.header import NO_READING
 from monitor.ground.logs.sheets import Remarks, Sheet, Source
+from monitor.ground.logs.units import units_differ
 from monitor.samples import Block, category_number
 
 BETWEEN_CODES = re.compile(r"\s+/\s+|[;,|\n]")
@@ -41,8 +42,12 @@ class Reader:
         if not self._times and not log.period:
             self.remarks.add("took the rows as 1 s apart: set time or period under [log]")
         self._places = source.header.locate([*wanted_columns(config, label), *self._times])
+        for name, channel in config.channels.items():
+            if channel.unit and units_differ(channel.unit, source.header.units[self._places[name]]):
+                found = source.header.units[self._places[name]]
+                raise UserError(f"{name!r} is in {found} here, but configured in {channel.unit}")
         self._numbers = Numbers(log.decimal, self.remarks)
-        self._clock = Clock(self._times, log, self._numbers)
+        self._clock = Clock(self._times, source.header, log.dates, self._numbers)
         self._counts: dict[str, int] = {}
         self._last: dict[str, float] = {}
         self._standing: dict[str, set[str]] = {}

@@ -15,6 +15,10 @@ GROUPING = "[ '’\u00a0\u202f{}]"  # noqa: RUF001
 TRUTH = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 
 
+class AmbiguousNumber(UserError):
+    """Such as 1,234, in a log with nothing to show what its commas mean."""
+
+
 def is_text(column: pa.Array) -> bool:
     return pa.types.is_string(column.type)
 
@@ -96,7 +100,7 @@ class Numbers:
 
         self._decimal = self._decimal or _decimal_mark(texts)
         if not self._decimal and (unsure := matches(texts, r"^[-+]?\d+,\d{3}$")).any():
-            raise UserError(
+            raise AmbiguousNumber(
                 f"{where(unsure)}, where the comma may mark decimals or thousands: "
                 'set decimal = "," or decimal = "." under [log]'
             )

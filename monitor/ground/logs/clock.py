@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-from monitor.config.log import Log
+from monitor.config.base import SECONDS
 from monitor.errors import UserError
 from monitor.ground.logs.cells import Numbers, distinct, floats, is_text, matches, plain
 from monitor.ground.logs.header import NO_READING, Header
@@ -34,6 +34,10 @@ USUAL_NAMES = (
 )
 
 
+class AmbiguousDate(UserError):
+    """Such as 01/02/2024, in a log with nothing to show which is the month."""
+
+
 def usual_time_columns(header: Header) -> list[str]:
     found = (names for names in USUAL_NAMES if all(len(header.find(n)) == 1 for n in names))
     return list(next(found, ()))
@@ -52,11 +56,14 @@ def early(t: np.ndarray) -> float:
 class Clock:
     """Reads the times of one log. NaN stands for a row with none."""
 
-    def __init__(self, columns: list[str], log: Log, numbers: Numbers) -> None:
+    def __init__(
+        self, columns: list[str], header: Header, order: str | None, numbers: Numbers
+    ) -> None:
         self._columns = columns
         self._numbers = numbers
-        self._order = log.dates
-        self._scale = 0.0
+        self.order = order  # of day and month, once that is known
+        unit = header.units[header.find(columns[0])[0]] if columns else ""
+        self._scale = 1 / SECONDS[unit.lower()] if unit.lower() in SECONDS else 0.0
         self._has_dates = False
         self.wraps = False  # times of day with no date, which start again at midnight
 
@@ -95,7 +102,7 @@ class Clock:
             row = int(np.argmax(rows))
             return UserError(f"line {sheet.lines[row]}: the time {text[row].as_py()[:60]!r} {why}")
 
-        self._order = self._order or _date_order(dates)
+        self.order = self.order or _date_order(dates)
         midnights = np.empty(len(dates))
         for index, day in enumerate(dates):
             try:
@@ -124,11 +131,12 @@ class Clock:
             return np.nan
         day_first = False
         if found := DAY_AND_MONTH.fullmatch(text):
-            if not self._order and int(found[1]) != int(found[3]):
-                raise ValueError(
-                    'could be read two ways: set dates = "day-first" or "month-first" under [log]'
+            if not self.order and int(found[1]) != int(found[3]):
+                raise AmbiguousDate(
+                    f"the date {text!r} could be read two ways: "
+                    'set dates = "day-first" or dates = "month-first" under [log]'
                 )
-            day_first = self._order == "day-first"
+            day_first = self.order == "day-first"
         try:  # two defaults show up a text that lacks its year, month or day
             day, again = (
                 parser.parse(text, default=datetime(year, n, n), dayfirst=day_first, ignoretz=True)
@@ -139,7 +147,7 @@ class Clock:
         if day != again:
             raise ValueError("lacks its year, month or day")
         if found and day.day != int(found[1 if day_first else 3]):
-            raise ValueError(f"is not {self._order}, as the log's other dates or [log] say")
+            raise ValueError(f"is not {self.order}, as the log's other dates or [log] say")
         return (day - datetime(1970, 1, 1)).total_seconds()
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from monitor.errors import UserError, suggestion
+from monitor.ground.logs.units import known_unit
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # the last stands for any run of blanks
 ROWS_BELOW = 4  # of units, types and other names, between the header and the data
@@ -30,22 +31,46 @@ def split_unit(name: str) -> tuple[str, str]:
     return (found[1], found[2].strip()) if found else (name, "")
 
 
+def _are_units(cells: Sequence[str]) -> bool:
+    return 3 * sum(known_unit(cell) is not None for cell in cells) >= len(cells) > 0
+
+
 @dataclass(frozen=True)
 class Header:
-    """Names the columns. A column also answers to what the rows beside the header call it."""
+    """Names the columns. `beside` are the rows next to it: units, types or shorter names."""
 
     names: Sequence[str]
     beside: Sequence[Sequence[str]] = ()
 
     @cached_property
+    def aliases(self) -> Sequence[str]:
+        """A second row of names, such as a G3X writes; blanks where there is none."""
+        for row in self.beside:
+            filled = [cell for cell in row if cell]
+            if len(set(filled)) == len(filled) > 1 and not _are_units(filled):
+                return self._as_wide(row)
+        return self._as_wide(())
+
+    @cached_property
+    def units(self) -> Sequence[str]:
+        row = next((row for row in self.beside if _are_units([c for c in row if c])), ())
+        return [
+            split_unit(name)[1] or split_unit(alias)[1] or unit.strip("#()[] ")
+            for name, alias, unit in zip(self.names, self.aliases, self._as_wide(row), strict=True)
+        ]
+
+    def _as_wide(self, row: Sequence[str]) -> list[str]:
+        return [*row, *[""] * len(self.names)][: len(self.names)]
+
+    @cached_property
     def _spellings(self) -> list[dict[str, list[int]]]:
-        """Columns by name: as written, retyped, without a unit, then in the other rows."""
-        rows = [self.names, [fold(name) for name in self.names]]
-        rows += [[fold(split_unit(name)[0]) for name in row] for row in (self.names, *self.beside)]
-        rows += [[fold(name) for name in row] for row in self.beside]
+        """Columns by name: as written, then retyped, then without a unit."""
+        both = (self.names, self.aliases)
+        rows = [self.names, *([fold(name) for name in row] for row in both)]
+        rows += [[fold(split_unit(name)[0]) for name in row] for row in both]
         spellings: list[dict[str, list[int]]] = [{} for _ in rows]
         for spelling, row in zip(spellings, rows, strict=True):
-            for index, name in enumerate(row[: len(self.names)]):
+            for index, name in enumerate(row):
                 spelling.setdefault(name, []).append(index)
         return spellings
 
@@ -59,7 +84,7 @@ class Header:
         taken = {found[0] for found in places.values() if found}
         free = [
             name
-            for row in (self.names, *self.beside)
+            for row in (self.names, self.aliases)
             for index, name in enumerate(row)
             if index not in taken
         ]

@@ -61,8 +61,8 @@ def _spread(
 ) -> Iterator[Outcome]:
     each = -(-len(paths) // (4 * workers.size))
     batches = [paths[start : start + each] for start in range(0, len(paths), each)]
-    starts = [found for batch in workers.map(survey, work.config, batches) for found in batch]
-    jobs: list[list[Step]] = divide(in_order(paths, starts), workers.size)
+    surveys = [found for batch in workers.map(survey, work.config, batches) for found in batch]
+    jobs: list[list[Step]] = divide(in_order(paths, surveys), workers.size)
     awaited = Counter(step.number for job in jobs for step in job)
     ready: dict[int, Outcome] = {}
     due = 0

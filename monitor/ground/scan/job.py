@@ -66,7 +66,7 @@ def run_job(work: Work, steps: Sequence[Step]) -> list[Outcome]:
 def _run_step(
     work: Work, pipeline: Pipeline, step: Step, advance: Callable[[float], None]
 ) -> Outcome:
-    outcome = Outcome(step.number, step.path)
+    outcome = Outcome(step.number, step.path, error=step.error)
     tap, done = work.tap() if work.tap else None, 0.0
     try:
         with open_log(step.path, work.config, note=outcome.remarks.append) as reader:

@@ -2,8 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from monitor.config import Config
@@ -21,6 +20,7 @@ class Step:
     path: Path
     assets: frozenset[str] | None  # whose rows to judge; None is everyone's
     weight: float  # in bytes of the log
+    error: str | None = None  # met while surveying it
 
     def takes(self, asset: str) -> bool:
         return self.assets is None or asset in self.assets
@@ -30,24 +30,33 @@ def size(path: Path) -> int:
     return path.stat().st_size if path.is_file() else 0
 
 
-def survey(config: Config, paths: Sequence[Path]) -> list[dict[str, float]]:
-    """For each log, its assets and a time of each. The scan proper reports what is wrong."""
-    found: list[dict[str, float]] = [{} for _ in paths]
-    for path, starts in zip(paths, found, strict=True):
-        with suppress(UserError), open_log(path, config, note=lambda _: None) as reader:
-            starts.update(reader.starts())
-    return found
+@dataclass
+class Survey:
+    starts: dict[str, float] = field(default_factory=dict)  # a log's assets, with a time of each
+    error: str | None = None  # why there may be more
+
+
+def survey(config: Config, paths: Sequence[Path]) -> list[Survey]:
+    surveys = [Survey() for _ in paths]
+    for path, found in zip(paths, surveys, strict=True):
+        try:
+            with open_log(path, config, note=lambda _: None) as reader:
+                found.starts.update(reader.starts())
+        except UserError as error:
+            found.error = str(error)
+    return surveys
 
 
 def as_given(paths: Sequence[Path]) -> list[Step]:
     return [Step(number, path, None, size(path)) for number, path in enumerate(paths)]
 
 
-def in_order(paths: Sequence[Path], starts: Sequence[dict[str, float]]) -> list[Step]:
+def in_order(paths: Sequence[Path], surveys: Sequence[Survey]) -> list[Step]:
     """Steps that give each asset its logs in the order flown, and otherwise keep the order given.
 
     A log is read twice only if its assets disagree about when its turn is.
     """
+    starts = [found.starts for found in surveys]
     logs: dict[str, list[int]] = {}
     for log, assets in enumerate(starts):
         for asset in assets:
@@ -63,7 +72,8 @@ def in_order(paths: Sequence[Path], starts: Sequence[dict[str, float]]) -> list[
         for asset in due:
             queues[asset].popleft()
         share = len(due) / len(starts[log]) if due else 1
-        steps.append(Step(len(steps), paths[log], due, size(paths[log]) * share))
+        weight = size(paths[log]) * share
+        steps.append(Step(len(steps), paths[log], due, weight, surveys[log].error))
 
     for log, assets in enumerate(starts):
         if not assets:

@@ -1,0 +1,107 @@
+"""A first configuration, drawn from the logs that it is for."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from monitor.errors import printable
+from monitor.ground.init.choice import Choice, Pick, choose
+from monitor.ground.init.profile import Timing, profile_columns, profile_time, take_samples
+from monitor.ground.logs import tell
+from monitor.ground.progress import progress
+
+SLOW_SECONDS = 10  # with rows further apart, a budget in hours is too few rows
+
+
+def draft_config(paths: Sequence[Path], show_progress: bool = False) -> str:
+    """Commented TOML that works on these logs as it stands."""
+    with progress(len(paths), "Reading", show_progress) as advance:
+        samples = take_samples(paths, advance, tell)
+    columns = profile_columns(samples)
+    timing = profile_time(samples, columns)
+    header = samples[0].header
+    clocks = [header.find(name) for name in timing.columns]
+    choice = choose([column for column in columns if header.find(column.name) not in clocks])
+    if timing.dates_unsure:
+        tell("The dates could be day-first or month-first: choose one under [log].")
+    if not timing.columns:
+        tell('Found no time column: check period = "1 s" under [log].')
+    sections = [
+        _comment(
+            "An onwing configuration, drawn from the names and values in the logs. Check the "
+            "roles: a condition says how the engine is being run, and explains the others."
+        ),
+        _log(timing, choice),
+        _alerts(timing),
+        *(_channel(pick, first=not index) for index, pick in enumerate(choice.picks)),
+        *_gates(choice),
+        *(_comment(f"Left out, {why}: {', '.join(n)}") for why, n in choice.left_out.items()),
+    ]
+    return "\n\n".join("\n".join(section) for section in sections) + "\n"
+
+
+def _quoted(text: str) -> str:
+    escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08X}" for c in text)
+    return f'"{"".join(escaped)}"'
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _quoted(name)
+
+
+def _comment(text: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(printable(text), 94)]
+
+
+def _noted(line: str, note: str) -> str:
+    return f"{line:<30}  # {note}" if note else line
+
+
+def _log(timing: Timing, choice: Choice) -> Iterator[str]:
+    yield "[log]"
+    if timing.columns:
+        names = ", ".join(map(_quoted, timing.columns))
+        rate = f"a step of about {timing.period:.4g} s" if timing.period else ""
+        yield _noted(f"time = [{names}]" if len(timing.columns) > 1 else f"time = {names}", rate)
+    else:
+        yield _noted('period = "1 s"', "between rows: a guess, since no column gives the time")
+    if timing.dates:
+        yield f'dates = "{timing.dates}"'
+    if timing.dates_unsure:
+        yield _noted('# dates = "day-first"', "choose one: 01/02 is 1 February")
+        yield _noted('# dates = "month-first"', "01/02 is 2 January")
+    if choice.asset:
+        yield _noted(f"asset = {_quoted(choice.asset)}", "says whose row it is")
+    else:
+        yield _noted('# asset_from = "folder"', "if each folder holds one engine's flights")
+    if choice.codes:
+        yield _noted(f"codes = {_quoted(choice.codes)}", "fault codes, as text")
+
+
+def _alerts(timing: Timing) -> list[str]:
+    budget = "1000 samples" if (timing.period or 1) > SLOW_SECONDS else "10 h"
+    return ["[alerts]", _noted(f'false_alert_every = "{budget}"', "per asset, all detectors")]
+
+
+def _channel(pick: Pick, first: bool) -> Iterator[str]:
+    column = pick.column
+    notes = [pick.what, ", ".join(sorted(column.texts))[:40]]
+    if len(column.numbers):
+        notes.append(f"{column.numbers.min():g} to {column.numbers.max():g} in the logs")
+    yield _noted(f"[channels.{_key(column.name)}]", printable(", ".join(filter(None, notes))))
+    if pick.role == "condition":
+        yield 'role = "condition"'
+    if pick.category:
+        yield 'type = "category"'
+    elif column.unit:
+        yield f"unit = {_quoted(column.unit)}"
+    if first:
+        yield _noted("# limits = { max = ... }", "hard limits come from the engine's manual")
+
+
+def _gates(choice: Choice) -> Iterator[Iterable[str]]:
+    if choice.gates:
+        yield _comment("The statistical detectors judge only while every gate holds.")
+    for name, (minimum, what) in choice.gates.items():
+        yield _noted(f"[gate.{_key(name)}]", what), f"min = {minimum:g}"
