@@ -1,0 +1,1 @@
+"""A simulated engine, and the demonstration that flies it."""
