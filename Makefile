@@ -1,0 +1,35 @@
+# Every target installs what it needs into .venv. Choose the interpreter with PYTHON=python3.12.
+PYTHON ?= python3
+BIN := .venv/bin
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
+.PHONY: demo test lint bench demo-model
+
+demo: .venv/has-base
+	$(BIN)/onwing demo
+
+# The kernels are compiled first, so that the parallel workers do not each compile them.
+test: .venv/has-dev
+	$(BIN)/python -c 'import kernels, pkgutil; \
+	[__import__(m.name) for m in pkgutil.walk_packages(kernels.__path__, "kernels.")]'
+	$(ONE_THREAD) $(BIN)/pytest -n 2 --dist worksteal --durations 5
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks
+
+demo-model: .venv/has-ground
+	$(BIN)/python -m monitor.demo.pretrain
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
+	sys.exit("onwing needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -e '.$(if $(filter base,$*),,[$*])'
+	touch $@
