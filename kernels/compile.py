@@ -1,9 +1,14 @@
 """The compile policy of every kernel."""
 
+import importlib
+import pkgutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+
+from kernels.cache import PACKAGE, KernelCache, source_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -12,15 +17,38 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "arcp", "nsz"},
     "error_model": "numpy",
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "_nrt": False,  # no reference counts, and any allocation is a compile error
 }
 
 
 def kernel(signature: str | Any) -> Callable[[F], F]:
     """A function that Python calls: compiled for one signature, so never in mid-stream."""
-    return lambda function: cast(F, numba.njit(signature, cache=True, **OPTIONS)(function))
+
+    def build(function: F) -> F:
+        if numba.config.DISABLE_JIT:
+            return function
+        dispatcher = numba.njit(**OPTIONS)(function)
+        dispatcher._cache = KernelCache(function)
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return cast(F, dispatcher)
+
+    return build
 
 
 def step(function: F) -> F:
     """A function that kernels call."""
+    source_digest(Path(function.__code__.co_filename))  # as it is now, should it be replaced later
     return cast(F, numba.njit(**OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """A step that is always merged into its caller, for the innermost loops."""
+    return cast(F, numba.njit(forceinline=True, **OPTIONS)(function))
+
+
+def build_all() -> None:
+    """Put every kernel in the cache, so that nothing compiles later."""
+    for module in pkgutil.iter_modules([str(PACKAGE)]):
+        importlib.import_module(f"kernels.{module.name}")

@@ -1,0 +1,177 @@
+"""Vectors of 64 bytes, for the loops that the compiler does not vectorise well by itself.
+
+They are LLVM's generic vectors, which it maps to AVX-512, AVX2, SSE or NEON as the processor
+allows. Without the JIT they are numpy arrays. `+`, `-` and `*` work on floats and integers alike,
+and a comparison gives a mask for `bits`, `pick` or `tally`. Nothing checks bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+BYTES = 64
+INDEX = ir.IntType(32)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros that start on a cache line. Any other array gives the same answers, more slowly."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + BYTES, np.uint8)
+    start = -raw.ctypes.data % BYTES
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, lanes: int = 0) -> None:
+        self.dtype, self.lanes = dtype, lanes or 8 * BYTES // dtype.bitwidth
+        super().__init__(f"Vector({self.lanes} x {dtype})")
+
+
+@register_model(Vector)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+
+
+def _compiled(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Compile a function as `emit(context, builder, signature, *arguments)`.
+
+    `result` gives its type from those of its arguments, or None where it does not apply.
+    """
+
+    @intrinsic
+    def lowered(typing: Any, arguments: Any) -> Any:
+        signature = result(*arguments)(*arguments)
+
+        def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+            return emit(context, builder, signature, *cgutils.unpack_tuple(builder, packed[0]))
+
+        return signature.return_type(arguments), generate
+
+    def register(function: Any) -> Any:
+        @overload(function, jit_options={"forceinline": True, "_nrt": False})
+        def choose(*arguments: Any) -> Any:
+            return (lambda *arguments: lowered(arguments)) if result(*arguments) else None
+
+        return function
+
+    return register
+
+
+def _address(context: Any, builder: Any, signature: Any, array: Any, at: Any) -> Any:
+    kind = signature.args[0]
+    data = context.make_array(kind)(context, builder, array).data
+    at = context.cast(builder, at, signature.args[1], types.intp)
+    vector = context.get_value_type(Vector(kind.dtype))
+    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, array: Any, at: Any) -> Any:
+    return builder.load(_address(context, builder, signature, array, at), align=1)
+
+
+def _store(context: Any, builder: Any, signature: Any, array: Any, at: Any, vector: Any) -> Any:
+    builder.store(vector, _address(context, builder, signature, array, at), align=1)
+    return context.get_dummy_value()
+
+
+def _splat(context: Any, builder: Any, signature: Any, array: Any, value: Any) -> Any:
+    kind = signature.return_type
+    value = context.cast(builder, value, signature.args[1], kind.dtype)
+    blank = context.get_value_type(kind)(None)
+    first = builder.insert_element(blank, value, INDEX(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(INDEX, kind.lanes)(None))
+
+
+def _total(context: Any, builder: Any, signature: Any, vector: Any) -> Any:
+    add = builder.fadd if isinstance(signature.return_type, types.Float) else builder.add
+    while (half := vector.type.count // 2) > 0:
+        halves = (ir.VectorType(INDEX, half)(list(range(i, i + half))) for i in (0, half))
+        vector = add(*(builder.shuffle_vector(vector, vector, lanes) for lanes in halves))
+    return builder.extract_element(vector, INDEX(0))
+
+
+def _bits(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
+
+
+def _contiguous(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.layout == "C"
+
+
+@_compiled(lambda array, at: Vector(array.dtype) if _contiguous(array) else None, _load)
+def load(array: np.ndarray, at: int) -> Any:
+    """The vector that starts at item `at` of the flattened array."""
+    return array.reshape(-1)[at : at + BYTES // array.itemsize].copy()
+
+
+@_compiled(lambda array, at, vector: types.void if _contiguous(array) else None, _store)
+def store(array: np.ndarray, at: int, vector: Any) -> None:
+    array.reshape(-1)[at : at + len(vector)] = vector
+
+
+@_compiled(lambda array, value: Vector(array.dtype), _splat)
+def splat(array: np.ndarray, value: float) -> Any:
+    """A vector of the array's type with `value` in every lane."""
+    return np.full(BYTES // array.itemsize, value, array.dtype)
+
+
+@_compiled(lambda vector: vector.dtype, _total)
+def total(vector: Any) -> Any:
+    return vector.sum().item()
+
+
+@_compiled(lambda mask, a, b: a, lambda context, builder, signature, *v: builder.select(*v))
+def pick(mask: Any, chosen: Any, otherwise: Any) -> Any:
+    return np.where(mask, chosen, otherwise)
+
+
+@_compiled(lambda mask: types.int64, _bits)
+def bits(mask: Any) -> int:
+    """A whole number whose bit i is lane i."""
+    return sum(1 << int(lane) for lane in np.flatnonzero(mask))
+
+
+@_compiled(lambda word: word, lambda context, builder, signature, word: builder.ctpop(word))
+def count_bits(word: int) -> int:
+    return int(word).bit_count()
+
+
+@_compiled(
+    lambda word: word,
+    lambda context, builder, signature, word: builder.cttz(word, cgutils.false_bit),
+)
+def lowest_bit(word: int) -> int:
+    """The place of the lowest bit that is set."""
+    return int(word & -word).bit_length() - 1
+
+
+def _define(function: Any, symbol: str, instruction: str = "") -> None:
+    def result(a: Any, b: Any = None) -> Any:
+        if not isinstance(a, Vector) or a != b:
+            return None
+        return a if instruction else Vector(types.boolean, a.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, a: Any, b: Any) -> Any:
+        real = isinstance(signature.args[0].dtype, types.Float)
+        if not instruction:
+            return (builder.fcmp_ordered if real else builder.icmp_signed)(symbol, a, b)
+        if real:
+            return getattr(builder, f"f{instruction}")(a, b, flags=["contract"])
+        return getattr(builder, instruction)(a, b)
+
+    _compiled(result, emit)(function)
+
+
+_define(operator.add, "+", "add")
+_define(operator.sub, "-", "sub")
+_define(operator.mul, "*", "mul")
+_define(operator.lt, "<")
+_define(operator.eq, "==")
