@@ -1,0 +1,43 @@
+"""`onwing train-diagnosis`"""
+
+from pathlib import Path
+
+import click
+
+from monitor.cli._options import FILE, NEW_FILE, config_option, logs_argument
+
+
+@click.command("train-diagnosis")
+@config_option
+@click.option(
+    "-m", "--model", "model_path", type=FILE, required=True, help="A model from `onwing train`."
+)
+@click.option("-o", "--output", type=NEW_FILE, required=True, help="The model file to write.")
+@click.option("--label", metavar="COLUMN", required=True, help="The column that names the fault.")
+@logs_argument
+def command(
+    config_path: Path, model_path: Path, output: Path, label: str, logs: tuple[Path, ...]
+) -> None:
+    """Teach a model to name faults, from labelled logs.
+
+    The label "healthy" means no fault, and a row with a blank label is not learned from. A log may
+    be faulty from its first row.
+
+    \b
+    Example:
+      onwing train-diagnosis -c engine.toml -m engine.model -o named.model --label fault cases/
+    """
+    from monitor.config import load_config
+    from monitor.errors import UserError
+    from monitor.ground.diagnosis.training import train_diagnosis
+    from monitor.ground.logs import read_whole
+    from monitor.model import load_model
+
+    if not output.parent.is_dir():
+        raise UserError(f"cannot write {output}: there is no folder {output.parent}")
+    config = load_config(config_path)
+    model = load_model(model_path, config)
+    labelled = read_whole(logs, config, label)
+    model, report = train_diagnosis(config, model, labelled, show_progress=True)
+    model.save(output)
+    click.echo(f"{report}\nWrote {output}")

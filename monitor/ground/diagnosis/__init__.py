@@ -1,0 +1,1 @@
+"""Training of diagnosis: features, their selection, the classifiers and their fusion."""

@@ -1,0 +1,196 @@
+"""What health looks like: the levels that conditions explain, and how channels move together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from kernels import symptoms
+from monitor.config import Config
+from monitor.detect.diagnosis.features import Deviations, Inputs, Tracker
+from monitor.ground.diagnosis.runs import NO_LABEL, Run, stretches
+from monitor.model import Part
+
+MAX_CHANNELS = 64  # of those monitored; the cost of whitening grows with the square
+MAX_STATES = 32  # of all categories together
+MAX_PAIRED = 8  # conditions whose products are terms
+FIT_ROWS = 30_000
+WHITENING_ROWS = 10_000
+
+
+def thin(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of `rows`, evenly spaced."""
+    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
+
+
+def centre(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation over its readings; zeros if it has none."""
+    read = ~np.isnan(values)
+    count = np.maximum(read.sum(axis=0), 1)
+    mean = np.where(read, values, 0).sum(axis=0, dtype=np.float64) / count
+    return mean, np.sqrt((np.where(read, values - mean, 0) ** 2).sum(axis=0) / count)
+
+
+def fit_deviations(config: Config, runs: Sequence[Run]) -> Part:
+    """The part that `Deviations` reads."""
+    truth = np.concatenate([run.truth for run in runs])
+    labels = range(truth.max() + 1)
+    sample = np.concatenate([thin(np.flatnonzero(truth == k), FIT_ROWS // 10) for k in labels])
+    values = np.concatenate([run.screened.values for run in runs])
+    residuals = np.concatenate([run.screened.residuals for run in runs])[sample]
+    channels = _telling_channels(residuals, truth[sample])
+    part = _choose_inputs(config, channels, values[sample], values[truth == 0])
+    inputs = Inputs(config, part)
+
+    healthy = np.zeros(len(truth), bool)
+    healthy[thin(np.flatnonzero(truth == 0), FIT_ROWS)] = True
+    cuts = np.cumsum([len(run.truth) for run in runs])[:-1]
+    terms = np.concatenate([
+        inputs.terms(inputs.new_state(), rows, inputs.flags(rows))[keep]
+        for rows, keep in zip(np.split(values, cuts), np.split(healthy, cuts), strict=True)
+    ])  # fmt: skip
+    targets = inputs.targets(values[healthy])
+    expectation = _regress(terms, targets)
+    mean, overall = centre(inputs.targets(values[sample]))
+    # A channel that is constant while healthy is measured against how far the faults move it.
+    least = np.maximum(1e-3 * overall, 1e-6 * abs(mean) + 1e-20)
+    spreads = centre(targets - terms @ expectation)[1]
+    spreads = np.where(spreads > least, spreads, 100 * least)
+    return part | {"expectation": expectation, "spreads": spreads.astype(np.float32)}
+
+
+def _telling_channels(residuals: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """All the monitored channels or, of too many, those that each fault moves most."""
+    views = np.array([centre(np.arcsinh(residuals[truth == k])) for k in range(truth.max() + 1)])
+    moved = abs(views[1:] - views[0]).sum(axis=1)
+    place = (-moved).argsort(axis=1).argsort(axis=1).min(axis=0)
+    return np.sort(place.argsort(kind="stable")[:MAX_CHANNELS])
+
+
+def _choose_inputs(
+    config: Config, channels: np.ndarray, sample: np.ndarray, healthy: np.ndarray
+) -> Part:
+    numeric = len(config.monitored) + len(config.conditions)
+    conditions = np.arange(len(config.monitored), numeric)
+    low, high = np.fmin.reduce(healthy[:, conditions]), np.fmax.reduce(healthy[:, conditions])
+    varies = high > low
+    states = sorted(
+        (-count, column, state)
+        for column in range(numeric, len(config.names))
+        for state, count in zip(*np.unique(sample[:, column], return_counts=True), strict=True)
+        if not np.isnan(state)
+    )[:MAX_STATES]
+    # Room beyond the healthy range lets a fit reach a little way out, but not run wild.
+    margin = (high.astype(float) - low) / 4
+    bounds = np.array([low - margin, high + margin])[:, varies]
+    flag_bounds = np.tile([[0.0], [1.0]], len(states))
+    pairs = np.triu_indices(min(varies.sum(), MAX_PAIRED))
+    return {
+        "channels": channels.astype(np.int32),
+        "ratios": _choose_ratios(thin(healthy[:, :numeric], FIT_ROWS), channels),
+        "conditions": conditions[varies].astype(np.int32),
+        "state_columns": np.array([column for _, column, _ in states], np.int32),
+        "states": np.array([state for _, _, state in states], np.float32),
+        "bounds": np.ascontiguousarray(np.hstack([bounds, flag_bounds])),
+        "pairs": np.column_stack(pairs).astype(np.int32),
+    }
+
+
+def _choose_ratios(healthy: np.ndarray, channels: np.ndarray) -> np.ndarray:
+    """Each channel over the one that follows it most closely and keeps well away from zero."""
+    mean, spread = centre(healthy)
+    standard = np.nan_to_num((healthy - mean) / np.where(spread > 0, spread, 1))
+    likeness = abs(standard[:, channels].T @ standard) / len(healthy)
+    likeness *= np.fmin.reduce(healthy * np.sign(mean)) > abs(mean) / 10
+    likeness[np.arange(len(channels)), channels] = 0
+    ratios: list[tuple[int, int]] = []
+    for channel, row in zip(channels, likeness, strict=True):
+        if row.max() > 0.5 and (row.argmax(), channel) not in ratios:
+            ratios.append((channel, row.argmax()))
+    return np.array(ratios, np.int32).reshape(-1, 2)
+
+
+def _regress(terms: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Ridge regression of each target, on the rows where it was read."""
+    penalty = np.diag([1e-9] + [0.1] * (terms.shape[1] - 1))
+    gram = terms.T @ terms + penalty
+    columns = []
+    for target in targets.T:
+        unread = terms[np.isnan(target)]
+        own = gram - unread.T @ unread
+        columns.append(np.linalg.solve(own, terms.T @ np.nan_to_num(target)))
+    return np.column_stack(columns)
+
+
+def fit_tracker(source: Deviations, deviations: np.ndarray, runs: Sequence[Run]) -> Part:
+    """The part that `Tracker` reads, but for its recipes. `deviations` has every run's rows."""
+    truths = [run.truth for run in runs]
+    part = _fit_whitening(deviations[:, : source.levels], truths)
+    signals = source.width + len(symptoms.DERIVED) * source.levels
+    blank = {
+        "start": np.zeros((symptoms.MOMENTS, signals), "f4"),
+        "recipes": np.zeros((0, 3), "i4"),
+    }
+    tracker = Tracker(source, part | blank)
+    healthy = np.flatnonzero(np.concatenate(truths) == 0)[:FIT_ROWS]
+    memory, passed = tracker.new_state(), []
+    for rows in np.array_split(np.resize(healthy, max(len(healthy), 1000)), 50):
+        tracker(memory, deviations[rows], np.ones(len(rows), bool), np.zeros(len(rows), bool))
+        passed.append(memory.moments.copy())
+    return part | {"start": np.mean(passed[10:], axis=0)}
+
+
+def _fit_whitening(levels: np.ndarray, truths: Sequence[np.ndarray]) -> Part:
+    """Weights that leave of each level what the others, and then also the past, cannot explain.
+
+    A fault breaks few of the ties between channels, so faulty rows help to learn the rest: each
+    channel's fit drops the stretches in which its own tie is broken.
+    """
+    truth = np.concatenate(truths)
+    rows = np.flatnonzero(truth != NO_LABEL)
+    healthy_rows = thin(rows[truth[rows] == 0], WHITENING_ROWS // 2)
+    rows = np.concatenate([healthy_rows, thin(rows[truth[rows] > 0], WHITENING_ROWS // 2)])
+    healthy = np.arange(len(rows)) < len(healthy_rows)
+    held = _hold(levels)
+    lagged = np.hstack([held[np.maximum(rows - lag, 0)] for lag in range(symptoms.LAGS + 1)])
+    lagged = lagged.astype(np.float64)
+    log = np.repeat(np.arange(len(truths)), [len(t) for t in truths])
+    for start, stop in stretches(log[rows] * (truth.max() + 1) + truth[rows]):
+        if not healthy[start]:
+            lagged[start:stop] -= lagged[start:stop].mean(axis=0)
+
+    n = held.shape[1]
+    weights = np.zeros((2 * n, lagged.shape[1]), np.float32)
+    weights[:n, :n] = _ties(lagged[:, :n], healthy, n)
+    weights[n:] = _ties(lagged, healthy, n)
+    now, last, before = np.split(lagged[healthy], 3, axis=1)
+    steps = np.maximum([(now - last).std(axis=0), (now - 2 * last + before).std(axis=0)], 0.02)
+    return {"weights": weights, "steps": steps.astype(np.float32)}
+
+
+def _hold(level: np.ndarray) -> np.ndarray:
+    """Each gap filled with the reading before it."""
+    last = np.maximum.accumulate(np.where(np.isnan(level), 0, np.arange(len(level))[:, None]))
+    return np.nan_to_num(np.take_along_axis(level, last, axis=0))
+
+
+def _ties(rows: np.ndarray, healthy: np.ndarray, count: int) -> np.ndarray:
+    """For each of the first `count` columns, the weights of its standardised residual."""
+    identity = np.eye(rows.shape[1])
+    calm = 1 / np.maximum((rows**2).mean(axis=1), 1)
+    ties = np.empty((count, rows.shape[1]))
+    for j in range(count):
+        trust = healthy.astype(float)
+        for _ in range(3):
+            kept = trust > 0.01
+            weighted = rows[kept] * np.sqrt(trust[kept, None])
+            ridge = 1e-3 + (rows.shape[1] / trust.sum()) ** 2 / 100
+            tie = np.linalg.solve(
+                weighted.T @ weighted / trust.sum() + ridge * identity, identity[j]
+            )
+            errors = (rows @ tie / tie[j]) ** 2
+            variance = errors[healthy].mean() + 1e-4
+            broken = uniform_filter1d(errors / variance, 15)
+            trust = np.sqrt(calm) / np.maximum(broken / 1.5, 1) ** 2
+        ties[j] = tie / tie[j] / np.sqrt(variance)
+    return ties

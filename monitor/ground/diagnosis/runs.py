@@ -1,0 +1,99 @@
+"""Labelled logs, passed through the first stage."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from monitor.config import Config
+from monitor.detect.diagnosis import HEALTHY, UNKNOWN
+from monitor.detect.diagnosis.features import usable_rows
+from monitor.detect.screen import Screen
+from monitor.detect.screened import Screened
+from monitor.errors import UserError, suggestion
+from monitor.model import Model
+from monitor.samples import Block
+
+MAX_LABELS = 64
+MIN_ROWS = 20
+NO_LABEL = -1
+
+
+@dataclass
+class Run:
+    """One log of one asset."""
+
+    screened: Screened
+    truth: np.ndarray  # int[rows], 0 is healthy; NO_LABEL on rows that are not to be learned from
+
+
+def stretches(keys: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The start and stop of each run of equal keys."""
+    return pairwise([0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)])
+
+
+def read_labels(logs: Sequence[Block]) -> tuple[tuple[str, ...], list[np.ndarray]]:
+    """The labels, healthy first, and each row's index in them. Case and padding do not count."""
+    columns = []
+    for log in logs:
+        if log.labels is None:
+            raise UserError(f"{log.source or log.asset}: the log has no labels")
+        columns.append(np.unique(log.labels.astype(str), return_inverse=True))
+    texts = sorted({text.strip() for found, _ in columns for text in found.tolist()} - {""})
+    faults = {text.casefold(): text for text in texts}
+    if len(faults) > MAX_LABELS:
+        raise UserError(
+            f"the logs have {len(faults)} different labels, and diagnosis takes {MAX_LABELS} "
+            "at most; is this the right column?"
+        )
+    if faults.pop(HEALTHY, None) is None:
+        raise UserError(
+            f"no row is labelled {HEALTHY!r}{suggestion(HEALTHY, texts)}; diagnosis needs healthy "
+            f"rows beside the faults (found: {', '.join(texts) or 'no labels'})"
+        )
+    if not faults:
+        raise UserError(f"every label is {HEALTHY!r}, so there is no fault to learn")
+    if UNKNOWN in faults:
+        raise UserError(
+            f"the label {UNKNOWN!r} is kept for faults like none in training; "
+            "leave those rows' labels blank, or name their fault"
+        )
+    index = {key: k for k, key in enumerate([HEALTHY, *faults])} | {"": NO_LABEL}
+    truths = [
+        np.array([index[text.strip().casefold()] for text in found], int)[rows]
+        for found, rows in columns
+    ]
+    return (HEALTHY, *faults.values()), truths
+
+
+def screen_log(screen: Screen, log: Block, healthy: np.ndarray) -> Screened:
+    """The first stage's view of a log, with only its healthy rows feeding a baseline."""
+    log = replace(log, new_log=True)
+    parts = [screen.process(log.cut(a, b), learn=bool(healthy[a])) for a, b in stretches(healthy)]
+    joined = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in ("t", "status", "values", "expected", "spread", "scores")
+    }
+    return replace(parts[0], codes=log.codes, **joined)  # type: ignore[arg-type]
+
+
+def prepare_runs(
+    config: Config, model: Model, logs: Sequence[Block]
+) -> tuple[tuple[str, ...], list[Run]]:
+    logs = [log for log in logs if len(log)]
+    labels, truths = read_labels(logs)
+    screen = Screen(config, model)
+    runs = []
+    for log, truth in zip(logs, truths, strict=True):
+        screened = screen_log(screen, log, truth == 0)
+        read = ~np.isnan(screened.values).all(axis=1)
+        runs.append(Run(screened, np.where(usable_rows(screened) & read, truth, NO_LABEL)))
+    truth = np.concatenate([run.truth for run in runs])
+    counts = np.bincount(truth[truth != NO_LABEL], minlength=len(labels))
+    if few := [f"{name!r} has {n}" for name, n in zip(labels, counts, strict=True) if n < MIN_ROWS]:
+        raise UserError(
+            f"each label needs {MIN_ROWS} rows with readings and with every gate open: "
+            + ", ".join(few)
+        )
+    return labels, runs
