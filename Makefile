@@ -10,8 +10,7 @@ demo: .venv/has-base
 
 # The kernels are compiled first, so that the parallel workers do not each compile them.
 test: .venv/has-dev
-	$(BIN)/python -c 'import kernels, pkgutil; \
-	[__import__(m.name) for m in pkgutil.walk_packages(kernels.__path__, "kernels.")]'
+	$(BIN)/python -c 'from kernels.compile import build_all; build_all()'
 	$(ONE_THREAD) $(BIN)/pytest -n 2 --dist worksteal --durations 5
 
 lint: .venv/has-dev

@@ -1,0 +1,1 @@
+"""How well a configuration and a model do on recorded logs."""

@@ -1,0 +1,1 @@
+"""Experiments on simulated data, which drive the monitor's own rank test and fuser."""
