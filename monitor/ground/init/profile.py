@@ -3,16 +3,20 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from monitor.errors import UserError
 from monitor.ground.init.vocabulary import TIME, says
-from monitor.ground.logs.cells import AmbiguousNumber, Numbers, distinct
+from monitor.ground.logs.cells import AmbiguousNumber, Numbers, decimal_mark, distinct, is_text
 from monitor.ground.logs.clock import AmbiguousDate, Clock, usual_time_columns
 from monitor.ground.logs.header import NO_READING, Header, fold, split_unit
-from monitor.ground.logs.sheets import Remarks, Sheet, open_source
+from monitor.ground.logs.sheets import Remarks, Sheet
+from monitor.ground.logs.sources import open_source
 from monitor.ground.logs.units import units_differ
 
 LOGS_READ = 16  # of the others, the header alone
@@ -26,6 +30,11 @@ class Sample:
     path: Path
     header: Header
     sheets: list[Sheet]
+
+    @cached_property
+    def decimal(self) -> str | None:
+        cells = [c[:500] for sheet in self.sheets for c in sheet.columns.values() if is_text(c)]
+        return decimal_mark(pc.utf8_trim_whitespace(pa.concat_arrays(cells))) if cells else None
 
     def part(self, names: Sequence[str]) -> list[Sheet]:
         places = self.header.locate(names)
@@ -97,7 +106,7 @@ def _profile(name: str, samples: Sequence[Sample]) -> Column:
         column.unusable = "in different units in different logs"
     parts = [sample.part([name]) for sample in samples]
     try:
-        readers = [Numbers(None, Remarks()) for _ in parts]
+        readers = [Numbers(sample.decimal, Remarks()) for sample in samples]
         read = [n.read(s, [name]) for n, part in zip(readers, parts, strict=True) for s in part]
         values = np.vstack(read)
         column.numbers = values[np.isfinite(values)]
@@ -131,9 +140,9 @@ def _read_times(samples: Sequence[Sample], names: list[str]) -> Timing:
     timing, steps, unsure = Timing(names), [np.zeros(0)], False
     for sample in samples:
         sheets = sample.part(names)
-        clock = Clock(names, sample.header, None, Numbers(None, Remarks()))
+        clock = Clock(names, sample.header, None, Numbers(sample.decimal, Remarks()))
         try:
-            steps += [np.diff(clock.read(sheet)) for sheet in sheets]
+            steps += [np.diff(t[np.isfinite(t)]) for t in map(clock.read, sheets)]
         except AmbiguousDate:
             unsure = True
         timing.dates = timing.dates or clock.order

@@ -5,16 +5,16 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from monitor.config import Config
 from monitor.errors import printable
 from monitor.ground.logs.blocks import Reader, join, wanted_columns
 from monitor.ground.logs.clock import early, is_dated
 from monitor.ground.logs.files import find_logs, log_name
-from monitor.ground.logs.sheets import open_source
+from monitor.ground.logs.sheets import blaming
+from monitor.ground.logs.sources import ColumnSource, open_source
 from monitor.samples import Block
-
-__all__ = ["find_logs", "in_sequence", "open_log", "read_log", "read_whole", "tell", "whole_blocks"]
 
 
 def tell(remark: str) -> None:
@@ -35,6 +35,16 @@ def open_log(
         yield reader
     for remark in reader.remarks:
         note(f"{path}: {remark}")
+
+
+@contextmanager
+def open_table(table: Any, config: Config, name: str) -> Iterator[Reader]:
+    """A data frame, an Arrow table or a dict of columns, read as a log is."""
+    with blaming(name):
+        reader = Reader(ColumnSource(table), config, name, name)
+        yield reader
+    for remark in reader.remarks:
+        tell(f"{name}: {remark}")
 
 
 def read_log(path: Path | str, config: Config, label: str | None = None) -> Iterator[Block]:
@@ -58,17 +68,22 @@ def in_sequence(times: Sequence[float]) -> list[int]:
     return sorted(order, key=lambda i: times[i]) if all(map(is_dated, times)) else list(order)
 
 
+def flown_order(logs: Sequence[Block]) -> list[int]:
+    """Places that put each asset's logs in sequence, and otherwise leave them as they are."""
+    places: dict[str, list[int]] = {}
+    for place, log in enumerate(logs):
+        places.setdefault(log.asset, []).append(place)
+    moved = {
+        place: own[index]
+        for own in places.values()
+        for place, index in zip(own, in_sequence([early(logs[p].t) for p in own]), strict=True)
+    }
+    return [moved[place] for place in range(len(logs))]
+
+
 def read_whole(
     paths: Iterable[Path | str], config: Config, label: str | None = None
 ) -> list[Block]:
     """One block for each log and asset, with each asset's in the order they were flown."""
     blocks = [b for path in find_logs(paths) for b in whole_blocks(read_log(path, config, label))]
-    places: dict[str, list[int]] = {}
-    for place, block in enumerate(blocks):
-        places.setdefault(block.asset, []).append(place)
-    for own in places.values():
-        logs = [blocks[place] for place in own]
-        order = in_sequence([early(log.t) for log in logs])
-        for place, index in zip(own, order, strict=True):
-            blocks[place] = logs[index]
-    return blocks
+    return [blocks[place] for place in flown_order(blocks)]

@@ -16,6 +16,7 @@ from monitor.ground.logs.units import units_differ
 from monitor.samples import Block, category_number
 
 BETWEEN_CODES = re.compile(r"\s+/\s+|[;,|\n]")
+REPEAT_SECONDS = 10  # on rows further apart, the same code has occurred again
 
 
 class Piece(NamedTuple):
@@ -50,23 +51,23 @@ class Reader:
         self._clock = Clock(self._times, source.header, log.dates, self._numbers)
         self._counts: dict[str, int] = {}
         self._last: dict[str, float] = {}
-        self._standing: dict[str, set[str]] = {}
+        self._standing: dict[str, tuple[float, set[str]]] = {}
 
     def pieces(self) -> Iterator[list[Piece]]:
         """For each sheet, the rows of each asset in it."""
         config = self._config
         heard = np.zeros(len(config.names), bool)
-        for sheet in filter(None, self.source.sheets(self._places, self.remarks)):
+        for sheet, times in self._timed(self._places):
             values, texts = self._values(sheet)
             if not heard.all():
                 heard |= ~np.isnan(values).all(axis=0)
             codes = self._texts(sheet, config.log.codes) if config.log.codes else None
             labels = self._texts(sheet, self._label) if self._label else None
             pieces = []
-            for asset, rows, t, new in self._runs(sheet):
+            for asset, rows, t, new in self._runs(sheet, times):
                 block = Block(asset, t, values[rows], texts=texts, new_log=new, source=self._name)
                 if codes:
-                    block.codes = self._codes(asset, codes[0], codes[1][rows])
+                    block.codes = self._codes(block, codes[0], codes[1][rows])
                 if labels:
                     block.labels = np.array([whole(text) for text in labels[0]])[labels[1][rows]]
                 pieces.append(Piece(block, sheet.lines[rows]))
@@ -83,15 +84,27 @@ class Reader:
         if not places:
             yield self._asset, 0.0
             return
-        for sheet in filter(None, self.source.sheets(places, self.remarks)):
-            yield from ((name, early(t)) for name, _, t, new in self._runs(sheet) if new)
+        for sheet, times in self._timed(places):
+            yield from ((name, early(t)) for name, _, t, new in self._runs(sheet, times) if new)
             if self._counts and not asset:
                 return
+
+    def _timed(self, places: dict[str, int]) -> Iterator[tuple[Sheet, np.ndarray | None]]:
+        """Sheets with their times, less the rows whose time is unreadable, such as a total."""
+        for sheet in filter(None, self.source.sheets(places, self.remarks)):
+            times = self._clock.read(sheet) if self._times else None
+            if times is not None and (lost := np.isinf(times)).any():
+                self.remarks.add(
+                    "skipped what has no readable time", sheet.lines[lost][0], sum(lost)
+                )
+                sheet, times = sheet.take(np.flatnonzero(~lost)), times[~lost]
+            if len(sheet):
+                yield sheet, times
 
     def _values(self, sheet: Sheet) -> tuple[np.ndarray, dict[float, str]]:
         config = self._config
         columns = [self._numbers.read(sheet, config.monitored + config.conditions)]
-        known = {}
+        known: dict[float, str] = {}
         for name in config.categories:
             texts, places = self._texts(sheet, name)
             # NONE is a real state of many a switch
@@ -123,9 +136,10 @@ class Reader:
         ends = np.cumsum(np.bincount(owners))[:-1]
         yield from zip(names, np.split(np.argsort(owners, kind="stable"), ends), strict=True)
 
-    def _runs(self, sheet: Sheet) -> Iterator[tuple[str, slice | np.ndarray, np.ndarray, bool]]:
+    def _runs(
+        self, sheet: Sheet, times: np.ndarray | None
+    ) -> Iterator[tuple[str, slice | np.ndarray, np.ndarray, bool]]:
         """Each asset with its rows, their times, and whether they are its first."""
-        times = self._clock.read(sheet) if self._times else None
         for asset, rows in self._assets(sheet):
             lines, count = sheet.lines[rows], self._counts.get(asset, 0)
             if times is None:
@@ -155,16 +169,23 @@ class Reader:
         latest = np.maximum.accumulate(np.where(known, np.arange(len(t)), -1))
         return np.append(t, np.nan if last is None else last)[latest]
 
-    def _codes(self, asset: str, texts: list[str], places: np.ndarray) -> list[tuple[int, str]]:
+    def _codes(self, block: Block, texts: list[str], places: np.ndarray) -> list[tuple[int, str]]:
         """A code occurs on the row where it appears; avionics repeat it while it stands."""
-        sets = [{code.strip() for code in BETWEEN_CODES.split(text)} for text in texts]
-        sets = [{whole(c) for c in codes if c.lower() not in NO_READING} for codes in sets]
+        sets = {place: _code_set(texts[place]) for place in np.unique(places).tolist()}
+        last, standing = self._standing.get(block.asset, (-np.inf, set()))
+        apart = np.diff(block.t, prepend=last) > REPEAT_SECONDS
         occurred = []
-        for row in np.flatnonzero(np.diff(places, prepend=-1)).tolist():
+        for row in np.flatnonzero(apart | (np.diff(places, prepend=-1) != 0)).tolist():
             codes = sets[places[row]]
-            occurred += [(row, code) for code in sorted(codes - self._standing.get(asset, set()))]
-            self._standing[asset] = codes
+            occurred += [(row, code) for code in sorted(codes if apart[row] else codes - standing)]
+            standing = codes
+        self._standing[block.asset] = block.t[-1], standing
         return occurred
+
+
+def _code_set(text: str) -> set[str]:
+    codes = (whole(code.strip()) for code in BETWEEN_CODES.split(text))
+    return {code for code in codes if code.lower() not in NO_READING and code != "0"}
 
 
 def _step(steps: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from monitor.errors import UserError
 from monitor.ground.logs.header import NO_READING
-from monitor.ground.logs.sheets import Remarks, Sheet
+from monitor.ground.logs.sheets import HEAD_LINES, Remarks, Sheet, is_stray
 
 GROUPING = "[ '’\u00a0\u202f{}]"  # noqa: RUF001
 TRUTH = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
@@ -65,7 +65,7 @@ class Numbers:
 
     def __init__(self, decimal: str | None, remarks: Remarks) -> None:
         self._decimal = decimal
-        self._remarks = remarks
+        self.remarks = remarks
 
     def read(self, sheet: Sheet, names: Sequence[str]) -> np.ndarray:
         """float64[rows, names]. All text goes through Arrow at once: calls cost more than cells."""
@@ -92,52 +92,52 @@ class Numbers:
         encoded = pc.utf8_trim_whitespace(cells).dictionary_encode(null_encoding="encode")
         texts, places = encoded.dictionary, floats(encoded.indices).astype(np.intp)
         texts = pc.replace_substring(texts, "−", "-")
-
-        def where(faulty: np.ndarray) -> str:
-            cell = int(np.argmax(faulty[places]))
-            column, row = divmod(cell, len(lines))
-            return f"line {lines[row]}: {names[column]!r} is {cells[cell].as_py().strip()[:40]!r}"
-
-        self._decimal = self._decimal or _decimal_mark(texts)
+        self._decimal = self._decimal or decimal_mark(texts)
         if not self._decimal and (unsure := matches(texts, r"^[-+]?\d+,\d{3}$")).any():
+            cell = int(np.argmax(unsure[places]))
+            column, row = divmod(cell, len(lines))
             raise AmbiguousNumber(
-                f"{where(unsure)}, where the comma may mark decimals or thousands: "
+                f"line {lines[row]}: {names[column]!r} is {cells[cell].as_py().strip()!r}, "
+                "where the comma may mark decimals or thousands: "
                 'set decimal = "," or decimal = "." under [log]'
             )
         values, numeric = _spelled(texts, self._decimal or ".")
-        if (garbled := ~numeric & matches(texts, r"\d") & ~matches(texts, "^#")).any():
-            raise UserError(f"{where(garbled)}, which is not a number")
-        words = np.zeros(len(texts), bool)
-        for index in np.flatnonzero(~numeric):
+        unread = np.zeros(len(texts), bool)
+        for index in np.flatnonzero(~numeric).tolist():
             word = (texts[index].as_py() or "").lower()
             values[index] = TRUTH.get(word, np.nan)
-            words[index] = word not in NO_READING and word not in TRUTH
+            unread[index] = word not in NO_READING and word not in TRUTH
+        garbled = matches(texts, r"^[^#]*\pN")  # not #DIV/0!
         values = values[places]
-        self._excuse(words[places].reshape(len(names), -1), values, cells, names, lines)
+        for column in np.unique(np.flatnonzero(unread[places]) // len(lines)).tolist():
+            own = slice(column * len(lines), (column + 1) * len(lines))
+            faults = unread[places[own]], (unread & garbled)[places[own]]
+            self._excuse(names[column], cells[own], values[own], lines, *faults)
         return values
 
     def _excuse(
         self,
-        words: np.ndarray,
-        values: np.ndarray,
+        name: str,
         cells: pa.Array,
-        names: list[str],
+        values: np.ndarray,
         lines: np.ndarray,
+        unread: np.ndarray,
+        garbled: np.ndarray,
     ) -> None:
-        """Words such as FAIL among numbers are missing readings. Words alone are a mistake."""
-        for column in np.flatnonzero(words.any(axis=1)):
-            rows = np.flatnonzero(words[column])
-            word = cells[column * len(lines) + rows[0]].as_py().strip()[:40]
-            name, line = names[column], int(lines[rows[0]])
-            if line == lines[0] < 1000 and np.isnan(values.reshape(words.shape)[column]).all():
-                raise UserError(
-                    f"line {line}: {name!r} holds text such as {word!r}, not numbers; "
-                    'if that is meant, give the channel type = "category"'
-                )
-            self._remarks.add(f"took {word!r} in {name!r} as no reading", line, len(rows))
+        """A word such as FAIL is a missing reading, and so is a stray garbled number."""
+        row = int(np.argmax(garbled if garbled.any() else unread))
+        text, line = cells[row].as_py().strip()[:40], int(lines[row])
+        if np.isnan(values).all() and lines[0] <= HEAD_LINES:
+            raise UserError(
+                f"line {line}: {name!r} holds text such as {text!r}, not numbers; "
+                'if that is meant, give the channel type = "category"'
+            )
+        if not is_stray(garbled):
+            raise UserError(f"line {line}: {name!r} is {text!r}, which is not a number")
+        self.remarks.add(f"took {text!r} in {name!r} as no reading", line, int(unread.sum()))
 
 
-def _decimal_mark(texts: pa.Array) -> str | None:
+def decimal_mark(texts: pa.Array) -> str | None:
     """The mark that more numbers prove to be the decimal one, as 1,5 does and 1,500 does not."""
     proofs = {
         mark: matches(

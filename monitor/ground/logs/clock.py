@@ -12,9 +12,10 @@ from monitor.config.base import SECONDS
 from monitor.errors import UserError
 from monitor.ground.logs.cells import Numbers, distinct, floats, is_text, matches, plain
 from monitor.ground.logs.header import NO_READING, Header
-from monitor.ground.logs.sheets import Sheet
+from monitor.ground.logs.sheets import Sheet, is_stray
 
 DAY = 86400.0
+SERIAL_1970 = 25569  # the day number of 1970-01-01 in a spreadsheet
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 STAMP = (
     r"(?i)^(?P<date>.*?)(?:(?:^|[T\s,_]+)(?P<hour>\d+):(?P<minute>[0-5]\d)"
@@ -54,7 +55,7 @@ def early(t: np.ndarray) -> float:
 
 
 class Clock:
-    """Reads the times of one log. NaN stands for a row with none."""
+    """Reads the times of one log: NaN for a row with none, infinity for an unreadable one."""
 
     def __init__(
         self, columns: list[str], header: Header, order: str | None, numbers: Numbers
@@ -64,7 +65,7 @@ class Clock:
         self.order = order  # of day and month, once that is known
         unit = header.units[header.find(columns[0])[0]] if columns else ""
         self._scale = 1 / SECONDS[unit.lower()] if unit.lower() in SECONDS else 0.0
-        self._has_dates = False
+        self._has_dates = self._serial = False
         self.wraps = False  # times of day with no date, which start again at midnight
 
     def read(self, sheet: Sheet) -> np.ndarray:
@@ -75,15 +76,26 @@ class Clock:
         ):
             return floats(first.cast(pa.int64())) / PER_SECOND[first.type.unit]
         if len(columns) == 1 and not pa.types.is_temporal(first.type) and not _spells_time(first):
-            return self._seconds(self._numbers.read(sheet, self._columns)[:, 0])
+            t = self._numbers.read(sheet, self._columns)[:, 0]
+            if is_text(first) and np.isnan(t).any():
+                texts, places = distinct(first)
+                written = np.array([text.lower() not in NO_READING for text in texts])[places]
+                t[np.isnan(t) & written] = np.inf
+            return self._seconds(t)
         return self._stamps([pc.utf8_trim_whitespace(c.cast(pa.string())) for c in columns], sheet)
 
     def _seconds(self, t: np.ndarray) -> np.ndarray:
-        """Unix time in milliseconds or finer is told by its size: it would lie past year 5000."""
-        t[np.isinf(t)] = np.nan
-        if not self._scale and len(known := t[~np.isnan(t)]):
-            middle = known[len(known) // 2]
+        known = t[np.isfinite(t)]
+        if not self._scale and len(known):
+            middle, steps = known[len(known) // 2], np.diff(known)
+            # Unix time in milliseconds or finer is told by its size: it would lie past year 5000
             self._scale = next((s for s in PER_SECOND.values() if middle < 1e11 * s), 1.0)
+            tiny = (steps > 0).any() and np.median(steps[steps > 0]) < 65 / DAY
+            if tiny and SERIAL_1970 < middle < 3 * SERIAL_1970:
+                self._serial = True
+                self._numbers.remarks.add("took the times as a spreadsheet's day numbers")
+        if self._serial:
+            return np.round((t - SERIAL_1970) * DAY, 3)
         return t / (self._scale or 1.0)
 
     def _stamps(self, columns: list[pa.Array], sheet: Sheet) -> np.ndarray:
@@ -103,14 +115,18 @@ class Clock:
             return UserError(f"line {sheet.lines[row]}: the time {text[row].as_py()[:60]!r} {why}")
 
         self.order = self.order or _date_order(dates)
-        midnights = np.empty(len(dates))
+        midnights, why = np.empty(len(dates)), {}
         for index, day in enumerate(dates):
             try:
                 midnights[index] = self._midnight(day)
             except ValueError as error:
-                raise fault(places == index, str(error)) from None
+                midnights[index], why[index] = np.inf, str(error)
+                if len(why) > len(sheet) // 100 + 1:
+                    raise fault(places == min(why), why[min(why)]) from None
         midnights = midnights[places]
-        self._has_dates |= not np.isnan(midnights).all()
+        if not is_stray(unreadable := np.isinf(midnights)):
+            raise fault(places == min(why), why[min(why)])
+        self._has_dates |= bool(np.isfinite(midnights).any())
         self.wraps = not self._has_dates
         if self.wraps and (short := timed & np.isnan(seconds)).any():
             raise fault(short, "may be hours and minutes, or minutes and seconds: give h:mm:ss")
@@ -121,9 +137,9 @@ class Clock:
         zones, places = distinct(zone)
         clock = hours * 3600 + minutes * 60 + np.nan_to_num(seconds)
         clock -= np.array([_offset(z) for z in zones])[places]
-        if self.wraps:
-            return clock + fractions
-        return midnights + (clock if len(columns) > 1 else np.nan_to_num(clock)) + fractions
+        if not self.wraps:  # a date alone is its midnight, unless a time column is left blank
+            clock = midnights + (clock if len(columns) > 1 else np.nan_to_num(clock))
+        return np.where(unreadable, np.inf, clock + fractions)
 
     def _midnight(self, text: str) -> float:
         """The Unix time at which a date starts; NaN if the clock had not been set."""
@@ -152,7 +168,11 @@ class Clock:
 
 
 def _spells_time(column: pa.Array) -> bool:
-    return is_text(column) and bool(matches(column, r":|\d[-/]\w|\..*\.|[a-zA-Z]{3}.*\d").any())
+    if not is_text(column):
+        return False
+    start = column.drop_null()[:1000]
+    spelled = matches(start, r":|\d[-/]\w|\..*\.|[a-zA-Z]{3}.*\d")
+    return bool(2 * spelled.sum() > matches(start, r"\d").sum())
 
 
 def _digits(column: pa.Array) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from monitor.ground.logs.units import known_unit
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # the last stands for any run of blanks
 ROWS_BELOW = 4  # of units, types and other names, between the header and the data
-NUMERIC = re.compile(r"[-+]?[.,]?\d[-+\d\s.,:/TZeE]*")  # a number, a date or a time
+# A number, a date or a time
+NUMERIC = re.compile(r"[-+]?[.,]?\d[-+\d\s.,:/TZeE]*|[^=]*\d:\d\d:\d\d.{0,20}|\d+-\w+-\d+")
 WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]")
 NO_READING = frozenset(
     ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "-", "--", "---", "\\n")
@@ -22,7 +24,7 @@ NO_READING = frozenset(
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A name without the differences that come from retyping it."""
-    return re.sub(r"[\s_-]+", "", name.casefold()).lstrip("#")
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold()).lstrip("#")
 
 
 def split_unit(name: str) -> tuple[str, str]:
@@ -176,10 +178,11 @@ def _rows_of_words(rows: list[list[str]]) -> int:
     for count, row in enumerate(rows):
         numeric = {index for index, cell in enumerate(row) if NUMERIC.fullmatch(cell)}
         if any(row[index] != "1" for index in numeric):  # "1" is the unit of a ratio
-            wordy = [
-                above + 1
-                for above, cells in enumerate(rows[:count])
-                if any(c.lower() not in NO_READING for i, c in enumerate(cells) if i in numeric)
-            ]
+            wordy = [n for n, cells in enumerate(rows[:count], 1) if _describes(cells, numeric)]
             return max(wordy, default=0)
     return 0
+
+
+def _describes(cells: list[str], numeric: set[int]) -> bool:
+    words = (cell for index, cell in enumerate(cells) if index in numeric and cell != "1")
+    return any(word.lower() not in NO_READING for word in words) or set("".join(cells)) == {"-"}

@@ -1,0 +1,93 @@
+"""Files, Parquet and tables in memory as sheets."""
+
+import io
+import sys
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from monitor.errors import UserError
+from monitor.ground.logs.files import STDIN
+from monitor.ground.logs.header import Header
+from monitor.ground.logs.sheets import Remarks, Sheet, Source, blaming
+from monitor.ground.logs.text import TextSource
+
+SHEET_CELLS = 1 << 18
+COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+
+@contextmanager
+def open_source(path: Path, wanted: Sequence[str] = ()) -> Iterator[Source]:
+    """`wanted` are columns that help to find the header."""
+    with blaming(path), sys.stdin.buffer if path == STDIN else path.open("rb") as file:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            source: Source = ParquetSource(file)
+        else:
+            codec = COMPRESSION.get(path.suffix.lower())
+            raw = pa.input_stream(file, compression=codec) if codec else file
+            source = TextSource(io.TextIOWrapper(raw, "utf-8-sig", errors="replace"), wanted)
+        if file.seekable():
+            source.bytes_read = file.tell
+        yield source
+
+
+class TypedSource(Source):
+    """A table whose columns have types of their own."""
+
+    def __init__(self, names: Sequence[Any]) -> None:
+        self._names = names
+        self.header = Header([str(name).strip() for name in names])
+
+    @abstractmethod
+    def _batches(self, names: list[Any], rows: int) -> Iterator[pa.RecordBatch]: ...
+
+    def sheets(self, places: Mapping[str, int], remarks: Remarks) -> Iterator[Sheet]:
+        stored = {name: self._names[place] for name, place in places.items()}
+        row = 1
+        for batch in self._batches(list(set(stored.values())), SHEET_CELLS // len(stored)):
+            columns = {name: batch.column(str(column)) for name, column in stored.items()}
+            yield Sheet(columns, np.arange(row, row + len(batch)))
+            row += len(batch)
+
+
+class ParquetSource(TypedSource):
+    def __init__(self, file: object) -> None:
+        from pyarrow.parquet import ParquetFile
+
+        self._file = ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+        super().__init__(self._file.schema_arrow.names)
+
+    def _batches(self, names: list[Any], rows: int) -> Iterator[pa.RecordBatch]:
+        return self._file.iter_batches(rows, columns=names, use_threads=False)
+
+
+class ColumnSource(TypedSource):
+    """Only the wanted columns are converted, so the others may hold anything."""
+
+    def __init__(self, table: Any) -> None:
+        names = getattr(table, "column_names", getattr(table, "columns", None))
+        if names is None and not isinstance(table, Mapping):
+            raise UserError(f"a {type(table).__name__} is not a table with named columns")
+        names = list(table if names is None else names)
+        self._table, self._index = table, {}
+        if hasattr(table, "reset_index"):  # a data frame often keeps its times in the index
+            for level, name in enumerate(table.index.names):
+                values = table.index.get_level_values(level)
+                name = name or ("time" if values.dtype.kind in "Mm" else None)
+                if name and name not in names:
+                    self._index[name] = values
+        super().__init__([*names, *self._index])
+
+    def _batches(self, names: list[Any], rows: int) -> Iterator[pa.RecordBatch]:
+        columns = {}
+        for name in names:
+            cells = self._index[name] if name in self._index else self._table[name]
+            with blaming(f"column {name!r}"):
+                arrow = isinstance(cells, pa.Array | pa.ChunkedArray)
+                columns[str(name)] = cells if arrow else pa.array(cells, from_pandas=True)
+        return pa.table(columns).to_batches(rows)

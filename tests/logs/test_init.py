@@ -1,0 +1,89 @@
+import tomllib
+
+import numpy as np
+import pytest
+
+from monitor.config import parse_config
+from monitor.demo.simulator import CONFIG, fly, write_csv
+from monitor.errors import UserError
+from monitor.ground.init import draft_config
+from monitor.ground.logs import read_whole
+
+
+def drafted(*paths):
+    """The configuration for some logs, once it has been shown to read them."""
+    config = parse_config(tomllib.loads(draft_config(paths)))
+    assert read_whole(paths, config)
+    return config
+
+
+def table(path, columns, above="", separator=","):
+    rows = zip(*columns.values(), strict=True)
+    lines = [separator.join(map(str, row)) for row in [columns, *rows]]
+    path.write_text(above + "\n".join(lines) + "\n")
+    return path
+
+
+def noise(middle, rows=60):
+    return np.random.default_rng(middle).normal(middle, 2, rows).round(2)
+
+
+def test_a_piston_log_of_the_whole_aircraft(tmp_path):
+    columns = {"Lcl Date": ["2024-03-15"] * 60, "Lcl Time": [f"10:00:{s:02d}" for s in range(60)]}
+    columns |= {name: noise(10) for name in ("Pitch", "Roll", "HDG", "AltMSL", "AltGPS", "volt1")}
+    columns |= {"IAS": noise(110), "E1 RPM": noise(2400), "E1 FFlow": noise(9)}
+    columns |= {"E1 EGT1": noise(1400), "E1 OilP": noise(60), "E2 EGT1": [""] * 60}
+    units = "#yyy-mm-dd,hh:mm:ss,deg,deg,deg,ft msl,ft wgs,volts,kt,rpm,gph,deg F,psi,deg F\n"
+    config = drafted(table(tmp_path / "a.csv", columns, '#airframe_info, a="1"\n' + units))
+    assert config.monitored == ("E1 EGT1", "E1 OilP")
+    assert config.conditions == ("AltMSL", "E1 FFlow", "E1 RPM", "IAS")
+    assert config.channels["E1 EGT1"].unit == "deg F"
+    assert config.log.time == ["Lcl Date", "Lcl Time"]
+    assert {name: gate.min for name, gate in config.gate.items()} == {"E1 RPM": 500, "IAS": 55}
+
+
+def test_a_turbofan_log(tmp_path):
+    write_csv(fly(1, 1500), parse_config(CONFIG), tmp_path / "a.csv")
+    config = drafted(tmp_path / "a.csv")
+    assert set(config.names) == set(CONFIG["channels"])
+    assert {"EGT", "FuelFlow", "N2", "OilPressure", "Vibration"} <= set(config.monitored)
+    assert {"Throttle", "Altitude", "Mach", "TAT"} <= set(config.conditions)
+    assert (config.log.time, config.log.asset, config.log.codes) == ("t", "asset", "codes")
+    assert config.categories == ("Bleed",)
+
+
+def test_unknown_columns_are_monitored_whatever_their_names(tmp_path):
+    odd = ["a.b", 'say "hi"', "Öl\\x", "]\t[x"]
+    columns = {"when": [f"2024-01-{day:02d}" for day in range(1, 31)], "n": range(30)}
+    columns |= {name: noise(5, 30) for name in odd} | {"anomaly": [0] * 30}
+    config = drafted(table(tmp_path / "a.csv", columns, separator=";"))
+    assert set(config.monitored) == set(odd)
+    assert config.log.time == "when"
+    assert config.alerts.false_alert_every == (1000, "samples")
+
+
+def test_only_columns_in_every_log_are_taken_and_a_bad_log_is_left_out(tmp_path, capsys):
+    one = table(tmp_path / "1.csv", {"x (psi)": noise(1), "y": noise(2), "z (F)": noise(3)})
+    two = table(tmp_path / "2.csv", {"X": noise(1), "z (C)": noise(3)})
+    (tmp_path / "3.csv").touch()
+    config = parse_config(tomllib.loads(draft_config([one, two, tmp_path / "3.csv"])))
+    assert (config.names, config.log.period) == (("x",), 1)
+    assert "3.csv: the file is empty" in capsys.readouterr().err
+
+
+def test_one_log_settles_the_dates_of_another(tmp_path, capsys):
+    logs = [
+        table(
+            tmp_path / f"{day}.csv",
+            {"t": [f"{day}/02/2024 1:00:0{s}" for s in range(9)], "x": noise(1, 9)},
+        )
+        for day in ("01", "13")
+    ]
+    assert drafted(*logs).log.dates == "day-first"
+    assert '# dates = "month-first"' in draft_config(logs[:1])
+    assert "choose one" in capsys.readouterr().err
+
+
+def test_a_log_with_no_numbers_is_refused(tmp_path):
+    with pytest.raises(UserError, match="no column of numbers"):
+        draft_config([table(tmp_path / "a.csv", {"index": range(30), "who": ["me"] * 30})])
