@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from monitor.config.base import Section
 from monitor.config.detection import Alerts, Bounds, Channel, Detectors
 from monitor.config.log import Log
-from monitor.config.service import Bus, State
+from monitor.config.service import Bus, Service, State
 from monitor.errors import UserError, suggestion
 
 MAX_CHANNELS = 512
@@ -23,7 +23,8 @@ class Config(Section):
     detectors: Detectors = Detectors()
     log: Log = Log()
     bus: Bus = Bus()
-    state: State = State()
+    state: State = Field(default={}, validate_default=True)  # its folder depends on the file's
+    service: Service = Service()
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

@@ -1,0 +1,28 @@
+import json
+from pathlib import Path
+
+import click
+
+from monitor.cli._options import config_option, json_option
+
+
+@click.command()
+@config_option
+@json_option
+def command(config_path: Path, as_json: bool) -> None:
+    """Show the running daemon's health, assets and open alerts.
+
+    The exit status is 0 once both of its processes are ready.
+
+    \b
+    Example:
+      onwing status -c engine.toml
+    """
+    from monitor.config import load_config
+    from monitor.service.control import Status, ask
+    from monitor.service.wording import status_lines
+
+    status = ask(load_config(config_path), Status(), timeout=5.0)
+    click.echo(json.dumps(status) if as_json else "\n".join(status_lines(status)))
+    if not status["ready"]:
+        raise click.ClickException("the sidecar is not ready")

@@ -1,0 +1,32 @@
+"""`onwing check`: all that `run` would refuse, short of its addresses and its state."""
+
+from collections.abc import Iterator
+
+from kernels import cache
+from monitor.config import Config
+from monitor.detect.pipeline import Pipeline
+from monitor.model import Model
+from monitor.service.fleet import capacity
+from monitor.sockets import alert_keys, sensor_keys
+
+
+def check(config: Config, model: Model | None) -> Iterator[str]:
+    """Lines that describe the set-up. Raises `UserError` at the first fault."""
+    bus, screen = config.bus, Pipeline(config, model).screen
+    yield (
+        f"Channels: {len(config.monitored)} monitored, {len(config.conditions)} conditions, "
+        f"{len(config.categories)} categories"
+    )
+    yield f"Model: {', '.join(model.parts) if model else 'none; each asset is learned as it runs'}"
+    for endpoint in bus.sensors:
+        yield f"Sensors: {endpoint}{' with CURVE' if sensor_keys(bus, endpoint) else ''}"
+    for name, bound in (
+        ("Alerts", bus.alerts),
+        ("Catch-up", bus.catch_up or config.state.catch_up),
+    ):
+        yield f"{name}: {bound}{' with CURVE' if alert_keys(bus, bound) else ''}"
+    yield f"State: {config.state.dir}"
+    size = screen.state_bytes / 1e3
+    yield f"Assets: up to {capacity(config, screen):,}, at {size:,.0f} kB each"
+    yield from (f"Warning: {problem}" for problem in cache.problems())
+    yield "OK"

@@ -1,0 +1,103 @@
+"""The sensor bus: one subscription to each publisher."""
+
+import time
+import uuid
+from collections.abc import Callable
+from functools import partial
+
+import zmq
+from zmq.utils.monitor import parse_monitor_message
+
+from monitor import wire
+from monitor.config.service import Bus
+from monitor.service.reader import Reader, Reject
+from monitor.sockets import Sockets, dial, sensor_keys
+
+QUEUE = 1000  # messages, for each publisher
+RETRY_SECONDS = 0.05  # ZeroMQ announces a retry at once, if it means to make one
+NOBLOCK = int(zmq.NOBLOCK)
+WATCHED = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
+
+
+class Feed:
+    """After a frame over its limit, ZeroMQ hangs up and never redials: then this one does."""
+
+    def __init__(
+        self, endpoint: str, bus: Bus, sockets: Sockets, reader: Reader, reject: Reject
+    ) -> None:
+        self.endpoint = endpoint
+        self.connected = False
+        self.hung_up: float | None = None  # when, if ZeroMQ has not said that it will retry
+        self._keys = sensor_keys(bus, endpoint)
+        self._sockets, self._reader, self._reject = sockets, reader, reject
+        self._was_heard = False
+        self._dial()
+
+    def drain(self, budget: int, syncs: list[Callable[[], None]]) -> bool:
+        """Read about `budget` rows at most. Returns whether that emptied the queue.
+
+        `syncs` gains a call for each publisher that waits to hear that these rows are safe.
+        """
+        receive, read = self.socket.recv, self._reader.read
+        while budget > 0:
+            try:
+                topic = receive(NOBLOCK, False)
+            except zmq.Again:
+                return True
+            payload = receive(0, False) if topic.more else None
+            if payload is None or payload.more:
+                while payload is not None and payload.more:
+                    payload = receive(0, False)
+                self._reject("frames", "a message must have two frames: a topic and a map")
+            elif 0 < (size := len(payload)) <= wire.MAX_MESSAGE_BYTES:
+                budget -= read(topic.bytes, payload) or 1 + size // 1024
+                continue
+            elif size:
+                self._reject("oversized", f"{size} bytes; the limit is {wire.MAX_MESSAGE_BYTES}")
+            elif topic.bytes.startswith(wire.SYNC) and len(topic) <= wire.MAX_NAME_BYTES:
+                syncs.append(partial(self._confirm, topic.bytes.removeprefix(wire.SYNC)))
+            else:
+                self._reject("malformed", "the message is empty")
+            budget -= 1
+        return False
+
+    def _note_connection(self) -> None:
+        while self.monitor.poll(0):
+            event = parse_monitor_message(self.monitor.recv_multipart())["event"]
+            if event == zmq.EVENT_DISCONNECTED:
+                self._was_heard, self.hung_up = self.connected, time.monotonic()
+            else:
+                self.hung_up = None
+            self.connected = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
+
+    def redial(self) -> None:
+        """Replace the sockets if they are deaf and drained."""
+        self._note_connection()
+        patience = RETRY_SECONDS if self._was_heard else 1.0
+        if self.hung_up is None or time.monotonic() < self.hung_up + patience:
+            return
+        if self.socket.poll(0):
+            return
+        if self._was_heard:
+            self._reject("oversized", f"{self.endpoint} sent a frame that is broken or too large")
+        else:
+            self._reject("handshake", f"{self.endpoint} is no publisher, or its CURVE key differs")
+        self.socket.disable_monitor()
+        self.monitor.close()
+        self.socket.close()
+        self.hung_up = None
+        self._dial()
+
+    def _dial(self) -> None:
+        self.socket = self._sockets.make(
+            zmq.SUB, self.endpoint, self._keys, rcvhwm=QUEUE, maxmsgsize=wire.MAX_FRAME_BYTES
+        )
+        self.monitor = self.socket.get_monitor_socket(WATCHED, f"inproc://{uuid.uuid4()}")
+        self.monitor.linger = 0
+        self.socket.subscribe(wire.SENSORS)
+        self.socket.subscribe(wire.SYNC)  # sent second, so it proves that the first has arrived
+        dial(self.socket, self.endpoint, self._keys)
+
+    def _confirm(self, token: bytes) -> None:
+        self.socket.subscribe(wire.SYNCED + token)
+        self.socket.unsubscribe(wire.SYNCED + token)

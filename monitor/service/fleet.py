@@ -1,0 +1,193 @@
+"""The assets that the ingest process knows: admission, silence, health and checkpoints."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from monitor.config import Config
+from monitor.detect.screen import Screen
+from monitor.detect.screened import Screened
+from monitor.errors import UserError, suggestion
+from monitor.samples import Block
+from monitor.service.checkpoints import Checkpoints
+from monitor.service.problems import Problems
+
+ESTABLISHED = 30  # samples, after which an asset never loses its place to a newcomer
+COUNTS = ("lost", "duplicates", "bad_times", "bad_values")
+
+
+def capacity(config: Config, screen: Screen) -> int:
+    by_memory = int(config.service.max_assets_mb * 1e6 // screen.state_bytes)
+    return max(1, min(config.service.max_assets, by_memory))
+
+
+@dataclass(slots=True)
+class Asset:
+    """Times are in ticks, which come each second."""
+
+    health: dict[str, Any]
+    rows: int = 0  # since it was admitted or reset
+    alerts: list[dict[str, Any]] = field(default_factory=list)
+    quiet: int = 0  # ticks since its last sample
+    pauses: tuple[int, int] = (0, 0)  # the last two
+    silent: bool = False
+    touched: bool = False  # since its health was read
+    unsaved: int | None = None  # ticks for which its checkpoint has been out of date
+    urgent: bool = False
+    saved_at: int = -1
+    stored: bool = False
+
+
+class Fleet:
+    def __init__(
+        self, config: Config, screen: Screen, problems: Problems, evict: Callable[[Screened], None]
+    ) -> None:
+        self.assets: dict[str, Asset] = {}
+        self.counts: Counter[str] = Counter()  # since the daemon started
+        self.capacity = capacity(config, screen)
+        self.due: dict[str, None] = {}  # assets to checkpoint, in order
+        self._config, self._screen, self._problems, self._evict = config, screen, problems, evict
+        self._checkpoints = Checkpoints(config.state.dir, problems)
+        self._replaceable: dict[str, None] = {}  # least recently heard first
+        self._floor = 0  # new assets count from here, so that a name used before repeats no id
+        self._ticks = 0
+
+    def restore(self, journal: dict[str, Any]) -> None:
+        """Take up the checkpoints, and step past whatever the journal has seen."""
+        self._floor = journal["floor"]
+
+        def restore_one(saved: dict[str, Any]) -> None:
+            name = saved["asset"]
+            if len(self.assets) >= self.capacity:
+                text = f"there are checkpoints for more than the {self.capacity} assets allowed"
+                self._problems.set("restore", text)
+            elif saved["counter"] > journal["resets"].get(name, -1):
+                if notes := self._screen.restore(name, saved["screen"]):
+                    self._problems.say("restore", f"{name}: {'; '.join(notes)}")
+                self._add(name, saved["rows"]).stored = True
+
+        self._checkpoints.load(restore_one)
+        for name, counter in journal["counters"].items():
+            self._screen.advance(name, counter)
+            if name not in self.assets:
+                self._add(name, 0)
+
+    def process(self, block: Block) -> Screened | None:
+        """None if the asset is new and there is no room for it."""
+        asset = self.assets.get(block.asset) or self._admit(block.asset)
+        if asset is None:
+            return None
+        if asset.quiet:
+            asset.pauses = (asset.pauses[1], asset.quiet)
+        asset.quiet, asset.silent, asset.touched = 0, False, True
+        if asset.rows < ESTABLISHED:
+            del self._replaceable[block.asset]
+            if asset.rows + len(block) < ESTABLISHED:
+                self._replaceable[block.asset] = None
+        asset.rows += len(block)
+        return self._screen.process(block)
+
+    def reset(self, name: str) -> Screened:
+        if name not in self.assets:
+            raise UserError(f"no asset is named {name!r}{suggestion(name, self.assets)}")
+        self.refresh()
+        notice, asset = self._screen.reset(name), self.assets[name]
+        asset.health, asset.rows = self._screen.health(name), 0
+        self._replaceable[name] = self.due[name] = None
+        return notice
+
+    def note_alerts(self, alerts: dict[str, list[dict[str, Any]]]) -> None:
+        """A checkpoint soon after an event keeps the two stages in step across a crash."""
+        for name, open_alerts in alerts.items():
+            if asset := self.assets.get(name):
+                asset.alerts, asset.urgent, asset.unsaved = open_alerts, True, asset.unsaved or 0
+                if asset.saved_at < self._ticks:
+                    self.due[name] = None
+
+    def tick(self, listening: bool) -> list[Screened]:
+        """Returns a notice for each feed that has stopped. Time not `listening` does not count."""
+        self._ticks += 1
+        notices = []
+        for name, asset in self.assets.items():
+            asset.quiet += listening
+            patience = max(self._config.bus.silence, 3 * min(asset.pauses))
+            if asset.quiet > patience and not asset.silent:
+                asset.silent = asset.touched = True
+                notices.append(self._screen.silence(name))
+        self.refresh()
+        every, failing = self._config.state.checkpoint_every, self._checkpoints.failing
+        for name, asset in self.assets.items():
+            if failing and asset.unsaved is None:
+                asset.unsaved = 0
+            if asset.unsaved is not None:
+                asset.unsaved += 1
+                if asset.urgent or asset.unsaved >= every:
+                    self.due[name] = None
+        return notices
+
+    def refresh(self) -> None:
+        """Bring each asset's health, and the counts, up to date."""
+        for name, asset in self.assets.items():
+            if asset.touched:
+                self._refresh(name, asset)
+
+    def save_one(self) -> None:
+        """Snapshots are taken one at a time, between batches, so that no sample waits long."""
+        if not self._checkpoints.busy:
+            self._save(next(iter(self.due)))
+
+    def close(self) -> None:
+        self.refresh()
+        for name, asset in self.assets.items():
+            if asset.unsaved is not None or name in self.due or self._checkpoints.failing:
+                self._save(name)
+        self._checkpoints.close()
+
+    def _refresh(self, name: str, asset: Asset) -> None:
+        health = self._screen.health(name)
+        for count in COUNTS:
+            self.counts[count] += max(0, health[count] - asset.health[count])
+        asset.urgent |= health["state"] != asset.health["state"]
+        asset.health, asset.touched, asset.unsaved = health, False, asset.unsaved or 0
+
+    def _save(self, name: str) -> None:
+        asset = self.assets[name]
+        content = {"asset": name, "rows": asset.rows, "counter": self._screen.counter(name)}
+        self._checkpoints.save(name, content | {"screen": self._screen.snapshot(name)})
+        asset.unsaved, asset.urgent, asset.saved_at, asset.stored = None, False, self._ticks, True
+        self.due.pop(name, None)
+
+    def _admit(self, name: str) -> Asset | None:
+        if len(self.assets) >= self.capacity:
+            if not self._replaceable:
+                self._problems.set(
+                    "assets",
+                    f"new assets are refused, as all {self.capacity} places are taken: raise "
+                    "max_assets and max_assets_mb, or `onwing reset` an asset that has left",
+                )
+                return None
+            calm = (other for other in self._replaceable if not self.assets[other].alerts)
+            self._drop(next(calm, None) or next(iter(self._replaceable)))
+        self._problems.clear("assets")
+        self._screen.advance(name, self._floor)
+        return self._add(name, 0)
+
+    def _add(self, name: str, rows: int) -> Asset:
+        asset = self.assets[name] = Asset(self._screen.health(name), rows)
+        if rows < ESTABLISHED:
+            self._replaceable[name] = None
+        return asset
+
+    def _drop(self, name: str) -> None:
+        asset = self.assets.pop(name)
+        self._refresh(name, asset)
+        self._evict(self._screen.reset(name))
+        self._floor = max(self._floor, self._screen.counter(name))
+        self._screen.forget(name)
+        if asset.stored:
+            self._checkpoints.remove(name)
+        del self._replaceable[name]
+        self.due.pop(name, None)
+        self.counts["evicted"] += 1
+        self._problems.say("evicted", f"forgot {name}, little heard from, to admit a new asset")

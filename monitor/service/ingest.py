@@ -1,0 +1,224 @@
+"""The ingest process: read the bus, run the first stage, and hand its results to the sidecar."""
+
+import itertools
+import math
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import zmq
+
+from monitor.config import Config
+from monitor.detect.screen import Screen
+from monitor.detect.screened import REJECTED, Screened
+from monitor.errors import UserError
+from monitor.samples import Block
+from monitor.service import control
+from monitor.service.feeds import RETRY_SECONDS, Feed
+from monitor.service.fleet import Fleet
+from monitor.service.overload import Overload
+from monitor.service.problems import Problems
+from monitor.service.reader import Reader
+from monitor.service.requests import Reply, Requests
+from monitor.service.supervisor import Supervisor
+from monitor.sockets import Sockets
+
+TICK = 1.0  # seconds
+BATCH_ROWS = 1024
+ROWS_PER_ASSET = 16  # batches grow with the fleet, or each block would be a single row
+MAX_BATCH_VALUES = 2**19
+HEARTBEAT_ASSETS = 50  # a larger fleet takes turns
+POLLIN, POLLOUT = int(zmq.POLLIN), int(zmq.POLLOUT)
+
+
+class Ingest:
+    def __init__(
+        self,
+        config: Config,
+        screen: Screen,
+        sidecar: Supervisor,
+        sockets: Sockets,
+        problems: Problems,
+    ) -> None:
+        self._config, self._sidecar, self._problems = config, sidecar, problems
+        self._totals: Counter[str] = Counter()
+        self._rejections: Counter[str] = Counter()
+        self._reader = Reader(config, self._reject)
+        self._overload = Overload()
+        self.fleet = Fleet(config, screen, problems, self._evict)
+        self._feeds = [
+            Feed(endpoint, config.bus, sockets, self._reader, self._reject)
+            for endpoint in config.bus.sensors
+        ]
+        self._sockets = sockets
+        self._control: Requests[control.Request] | None = None
+        self._open_control()
+        self._started = self.next_tick = time.monotonic()
+        self._listened = False
+        self._turn = 0
+        self._batch: list[bytes] = []
+
+    def step(self, wakeup: int, reading: bool = True, patience: float = TICK) -> bool:
+        """Wait for something to do, and do it. Returns whether the bus had anything."""
+        reading = reading and self._sidecar.has_room
+        self._listened |= reading
+        ready = dict(zmq.zmq_poll(self._watched(wakeup, reading), self._timeout(patience)))
+        link = self._sidecar.link
+        if link and link.socket.fileno() in ready:
+            for report in self._sidecar.exchange():
+                self.fleet.note_alerts(report.get("alerts", {}))
+        talking = [feed for feed in self._feeds if feed.socket in ready]
+        if talking:
+            self._read(talking)
+        elif reading:
+            self._overload.caught_up = True
+        for feed in self._feeds:
+            if feed.monitor in ready or feed.hung_up:
+                feed.redial()
+        if self._control and self._control.socket in ready:
+            for request, reply in self._control.waiting():
+                self._serve(request, reply)
+        if self.fleet.due:
+            self.fleet.save_one()
+        return bool(talking)
+
+    def tick(self) -> None:
+        self.next_tick = time.monotonic() + TICK
+        self._sidecar.supervise()
+        self._open_control()
+        if notices := self.fleet.tick(self._listened):
+            self._sidecar.send("blocks", [notice.to_bytes() for notice in notices], False)
+        self._listened = False
+        self._overload.tick(self.fleet.counts["lost"])
+        if self._overload.shedding:
+            self._problems.set("overload", "overloaded: the forest and diagnosis are being shed")
+        else:
+            self._problems.clear("overload")
+        if self._sidecar.ready:
+            self._turn += HEARTBEAT_ASSETS
+            if self._turn >= len(self.fleet.assets):
+                self._turn = 0
+            status = self.status(self._turn, self._turn + HEARTBEAT_ASSETS)
+            self._sidecar.send("tick", status | {"problems": self._problems.current.copy()})
+
+    def status(self, first: int = 0, last: int | None = None) -> dict[str, Any]:
+        """The daemon's health, with that of the assets from `first` up to `last`."""
+        sidecar, counts = self._sidecar, self.fleet.counts
+        screened = Counter({reason: counts[reason] for reason in ("duplicates", "bad_times")})
+        rejections = self._rejections + screened
+        return {
+            "ready": sidecar.ready,
+            "time": time.time(),
+            "uptime": time.monotonic() - self._started,
+            "pid": os.getpid(),
+            "sidecar_pid": sidecar.pid,
+            "sidecar_restarts": sidecar.restarts,
+            "epoch": sidecar.report["epoch"],
+            "seq": sidecar.report["seq"],
+            "samples": self._totals["samples"],
+            "rejected": rejections.total(),
+            "lost": counts["lost"],
+            "shed": self._totals["shed"],
+            "bad_values": counts["bad_values"],
+            "evicted": counts["evicted"],
+            "rejections": dict(rejections),
+            "shedding": self._overload.shedding,
+            "problems": sidecar.report["problems"] | self._problems.current,
+            "feeds": {feed.endpoint: feed.connected for feed in self._feeds},
+            "asset_count": len(self.fleet.assets),
+            "assets": {
+                name: asset.health | {"alerts": asset.alerts}
+                for name, asset in itertools.islice(self.fleet.assets.items(), first, last)
+            },
+        }
+
+    def _watched(self, wakeup: int, reading: bool) -> list[tuple[Any, int]]:
+        readable: list[Any] = [wakeup, *(feed.monitor for feed in self._feeds)]
+        if reading:
+            readable += [feed.socket for feed in self._feeds]
+        if self._control:
+            readable.append(self._control.socket)
+        watched = [(item, POLLIN) for item in readable]
+        if link := self._sidecar.link:
+            watched.append((link.socket.fileno(), POLLIN | (POLLOUT if link.unsent else 0)))
+        return watched
+
+    def _timeout(self, patience: float) -> int:
+        if self.fleet.due:
+            patience = min(patience, 0.002)
+        elif any(feed.hung_up for feed in self._feeds):
+            patience = min(patience, RETRY_SECONDS)
+        return max(0, math.ceil(1000 * min(patience, self.next_tick - time.monotonic())))
+
+    def _read(self, feeds: list[Feed]) -> None:
+        rows = max(BATCH_ROWS, ROWS_PER_ASSET * len(self.fleet.assets))
+        rows = min(rows, MAX_BATCH_VALUES // len(self._config.names))
+        syncs: list[Callable[[], None]] = []
+        emptied = [feed.drain(1 + rows // len(feeds), syncs) for feed in feeds]
+        self._batch = []
+        accepted = sum(map(self._screen, self._reader.take()))
+        self._overload.caught_up |= all(emptied)
+        shed = self._overload.shedding
+
+        def done(_reply: dict[str, Any]) -> None:
+            self._totals["samples"] += accepted
+            self._totals["shed"] += accepted * shed
+            for confirm in syncs:
+                confirm()
+
+        if self._batch or syncs:
+            self._sidecar.send("blocks", self._batch, shed, done=done)
+
+    def _screen(self, block: Block) -> int:
+        """Add a block's results to the batch, and return how many of its rows were accepted."""
+        try:
+            screened = self.fleet.process(block)
+        except Exception as error:  # the other assets, and this one's next block, must go on
+            self._problems.set("screen", f"the first stage failed on {block.asset}: {error!r}")
+            self._rejections["internal_error"] += len(block)
+            return 0
+        if screened is None:
+            self._rejections["too_many_assets"] += len(block)
+            return 0
+        self._overload.note(block)
+        self._batch.append(screened.to_bytes())
+        return int(np.count_nonzero(screened.status != REJECTED))
+
+    def _evict(self, notice: Screened) -> None:
+        """The asset's last rows may still be in the batch, and must go first."""
+        self._sidecar.send("blocks", self._batch, self._overload.shedding)
+        self._batch.clear()
+        self._sidecar.send("forget", notice.to_bytes())
+
+    def _reject(self, reason: str, detail: str) -> None:
+        self._rejections[reason] += 1
+        self._problems.say(reason, f"rejected ({reason}): {detail}")
+
+    def _open_control(self) -> None:
+        if not self._control:
+            try:
+                endpoint = self._config.state.control
+                self._control = Requests(self._sockets, endpoint, None, control.Request)
+                self._problems.clear("control")
+            except UserError as error:
+                self._problems.set("control", str(error))
+
+    def _serve(self, request: control.Request, reply: Reply) -> None:
+        match request:
+            case control.Status():
+                self.fleet.refresh()
+                reply(self.status())
+            case control.Reset(asset, reason):
+                try:
+                    notice = self.fleet.reset(asset)
+                except UserError as error:
+                    reply({"error": str(error)})
+                else:
+                    self._sidecar.send("reset", notice.to_bytes(), reason, done=reply)
+            case control.Acknowledge(alert, note):
+                self._sidecar.send("mark", alert, note, None, done=reply)
+            case control.Shelve(alert, seconds, note):
+                self._sidecar.send("mark", alert, note, seconds, done=reply)

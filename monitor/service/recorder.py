@@ -1,0 +1,187 @@
+"""Each asset's recent rows, from which alerts keep their samples and flights get their means."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from monitor.config import Config
+from monitor.detect.judge import Judged
+from monitor.detect.screened import DETECTORS, REJECTED
+from monitor.events import Event
+from monitor.packing import seal, write_atomically
+from monitor.service.files import BLOCK_BYTES, Writer, file_name, free_bytes, prune
+from monitor.service.flights import Flights
+from monitor.service.journal import KEPT_FOLDER, KEPT_FORMAT
+from monitor.service.ledger import BALLAST_BYTES, Ledger
+from monitor.service.problems import Problems
+
+MARGIN = 120  # rows kept before an alert's onset, and after it is raised
+LONG_TAPES, LONG_BYTES, SHORT_BYTES = 16, 2 * 2**20, 128 * 2**10  # the first assets get more
+MAX_TAPE_ROWS = 4096
+MAX_CLIPS = 16  # of one asset that wait for their last rows; and that wait for the disk
+MAX_NOTES = 1000  # codes, and category texts, on a tape
+
+
+@dataclass
+class _Clip:
+    alert: str
+    start: int
+    end: int
+    rows: np.ndarray  # those from `start` that were there when the alert was raised
+
+
+@dataclass
+class _Tape:
+    """A ring. Rows are numbered from the first that it was given."""
+
+    rows: np.ndarray
+    count: int = 0
+    summed: int = 0  # rows that the flight's means include
+    codes: list[tuple[int, str]] = field(default_factory=list)
+    texts: dict[float, str] = field(default_factory=dict)
+    clips: list[_Clip] = field(default_factory=list)
+
+    def since(self, start: int) -> np.ndarray:
+        return self.rows[np.arange(start, self.count) % len(self.rows)]
+
+
+class Recorder:
+    def __init__(self, config: Config, ledger: Ledger, problems: Problems) -> None:
+        self._config, self._folder, self._problems = (
+            config,
+            config.state.dir / KEPT_FOLDER,
+            problems,
+        )
+        self._flights = Flights(config, ledger)
+        self._writer = Writer("kept samples", problems)
+        self._unpruned = float("inf")  # bytes written since the folder was last pruned
+        self._tapes: dict[str, _Tape] = {}
+        shapes = {"values": len(config.names), "scores": len(DETECTORS)}
+        shapes |= dict.fromkeys(("expected", "spread"), len(config.monitored))
+        arrays = [(name, "f4", (width,)) for name, width in shapes.items()]
+        self._row = np.dtype([("t", "f8"), *arrays, ("status", "u1")], align=True)
+
+    def record(self, judged: Judged) -> None:
+        screened = judged.screened
+        if screened.notice or screened.new_log:
+            self.pause(screened.asset, end_flight=screened.notice != "silence")
+        if not len(screened):
+            return
+        tape = self._tapes.get(screened.asset) or self._new_tape(screened.asset)
+        origin = tape.count
+        if screened.codes:
+            tape.codes += [(origin + row, code) for row, code in screened.codes]
+            del tape.codes[:-MAX_NOTES]
+        if screened.texts:
+            tape.texts = (tape.texts if len(tape.texts) < MAX_NOTES else {}) | screened.texts
+        for event in judged.events:
+            if event["state"] == "raised":
+                row = event["evidence"]["sample"] - screened.first
+                self._append(tape, judged, tape.count - origin, min(row + 1, len(screened)))
+                self._begin_clip(tape, event)
+        self._append(tape, judged, tape.count - origin, len(screened))
+
+    def last_time(self, asset: str) -> float | None:
+        if tape := self._tapes.get(asset):
+            rows = tape.since(max(0, tape.count - 16))
+            for t in rows["t"][rows["status"] != REJECTED][::-1]:
+                return float(t)
+        return self._flights.last_time(asset)
+
+    def store_flights(self) -> None:
+        for asset, tape in self._tapes.items():
+            self._sum(asset, tape)
+        self._flights.store()
+
+    def pause(self, asset: str, end_flight: bool) -> None:
+        """No rows follow on from these: write out what waits for more."""
+        if tape := self._tapes.get(asset):
+            self._sum(asset, tape)
+            while tape.clips:
+                self._end_clip(asset, tape)
+        if end_flight:
+            self._flights.end(asset)
+        else:
+            self._flights.store()
+
+    def forget(self, asset: str) -> None:
+        self._tapes.pop(asset, None)
+        self._flights.forget(asset)
+
+    def close(self) -> None:
+        for asset in self._tapes:
+            self.pause(asset, end_flight=False)
+        self._writer.close()
+
+    def _new_tape(self, asset: str) -> _Tape:
+        size = LONG_BYTES if len(self._tapes) < LONG_TAPES else SHORT_BYTES
+        rows = min(max(size // self._row.itemsize, MARGIN + 1), MAX_TAPE_ROWS)
+        tape = self._tapes[asset] = _Tape(np.empty(rows, self._row))
+        return tape
+
+    def _append(self, tape: _Tape, judged: Judged, start: int, stop: int) -> None:
+        screened, size = judged.screened, len(tape.rows)
+        while start < stop:
+            place = tape.count % size
+            count = min(stop - start, size - place)
+            if tape.clips:
+                count = min(count, tape.clips[0].end - tape.count)
+            target, source = tape.rows[place : place + count], slice(start, start + count)
+            target["scores"] = judged.scores[source]
+            for name in ("t", "status", "values", "expected", "spread"):
+                target[name] = getattr(screened, name)[source]
+            start, tape.count = start + count, tape.count + count
+            while tape.clips and tape.clips[0].end <= tape.count:
+                self._end_clip(screened.asset, tape)
+            if place + count == size:  # the next row overwrites the first
+                self._sum(screened.asset, tape)
+
+    def _sum(self, asset: str, tape: _Tape) -> None:
+        if tape.summed < tape.count:
+            place = tape.summed % len(tape.rows)
+            self._flights.add(asset, tape.rows[place : place + tape.count - tape.summed])
+            tape.summed = tape.count
+
+    def _begin_clip(self, tape: _Tape, event: Event) -> None:
+        oldest = max(0, tape.count - len(tape.rows))
+        places = np.arange(oldest, tape.count) % len(tape.rows)
+        t, valid = tape.rows["t"][places], tape.rows["status"][places] != REJECTED
+        outside = np.flatnonzero(valid & ((t < event["onset"]) | (t > event["t"])))
+        start = oldest + max(0, int(outside[-1]) + 1 - MARGIN) if len(outside) else oldest
+        if len(tape.clips) == MAX_CLIPS:
+            self._end_clip(event["asset"], tape)
+        clip = _Clip(event["id"], start, tape.count + MARGIN, tape.since(start))
+        tape.clips.append(clip)
+        self._write(event["asset"], tape, clip, clip.rows)  # the power may go before the rest
+
+    def _end_clip(self, asset: str, tape: _Tape) -> None:
+        clip = tape.clips.pop(0)
+        later = tape.since(clip.start + len(clip.rows))
+        if len(later):
+            self._write(asset, tape, clip, np.concatenate([clip.rows, later]))
+
+    def _write(self, asset: str, tape: _Tape, clip: _Clip, rows: np.ndarray) -> None:
+        if self._writer.waiting > 4 * MAX_CLIPS:
+            self._problems.say("clips", f"alerts come too fast to keep samples for {clip.alert}")
+            return
+        codes = [(row - clip.start, code) for row, code in tape.codes]
+        content: dict[str, Any] = {name: rows[name] for name in self._row.names or ()} | {
+            "asset": asset,
+            "names": self._config.names,
+            "monitored": self._config.monitored,
+            "codes": [(row, code) for row, code in codes if 0 <= row < len(rows)],
+            "texts": tape.texts,
+        }
+        self._writer.submit(lambda: self._store(clip.alert, content))
+
+    def _store(self, alert: str, content: dict[str, Any]) -> None:
+        self._folder.mkdir(exist_ok=True)
+        if free_bytes(self._folder) < 2 * BALLAST_BYTES:
+            raise OSError(0, "the last of the disk is left to the journal")
+        data, limit = seal("samples", KEPT_FORMAT, content), self._config.state.max_samples_mb * 1e6
+        self._unpruned += len(data) + BLOCK_BYTES
+        if self._unpruned > 0.1 * limit:
+            prune(self._folder, 0.9 * limit - len(data))
+            self._unpruned = 0
+        write_atomically(self._folder / file_name(alert), data)

@@ -1,0 +1,160 @@
+"""The ingest process's hold on the sidecar: start it, feed it, and restart it without loss."""
+
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgpack
+
+from monitor.errors import UserError
+from monitor.service.link import Closed, Link
+from monitor.service.problems import Problems
+
+WINDOW_BYTES = 2 * 2**20  # unanswered, before the bus is made to wait for a working sidecar
+BACKLOG_BYTES = 32 * 2**20  # unanswered, before it is made to wait for one that is away
+MESSAGE_OVERHEAD = 400  # bytes of bookkeeping
+STALLED_SECONDS = 1.0
+START_SECONDS = 600.0  # it may have to compile its kernels
+MAX_FAILURES = 5  # in a row, with no work done between them
+
+Done = Callable[[dict[str, Any]], None]
+
+
+class _Sent(NamedTuple):
+    number: int
+    packed: bytes
+    done: Done | None
+
+
+class Supervisor:
+    """Numbers each message and keeps it until the sidecar has answered for it."""
+
+    def __init__(
+        self, setup: dict[str, Any], lock: int, hung_after: float, problems: Problems
+    ) -> None:
+        self._setup = setup | {"run": secrets.token_hex(8)}
+        self._lock, self._hung_after, self._problems = lock, hung_after, problems
+        self._backlog: deque[_Sent] = deque()
+        self._number = self._failures = 0
+        self.backlog_bytes = self.restarts = 0
+        self.ready = False
+        self.report: dict[str, Any] = {}  # its last: epoch, seq, problems
+        self.link: Link | None = None
+        self._start()
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self.link else None
+
+    @property
+    def idle(self) -> bool:
+        return not self._backlog
+
+    @property
+    def has_room(self) -> bool:
+        if self.backlog_bytes < WINDOW_BYTES:
+            return True
+        away = not self.ready or time.monotonic() > self._heard + STALLED_SECONDS
+        return away and self.backlog_bytes < BACKLOG_BYTES
+
+    def send(self, kind: str, *arguments: Any, done: Done | None = None) -> None:
+        """`done` gets the sidecar's reply, once whatever the message caused is committed."""
+        if self.ready and not self._backlog:
+            self._heard = time.monotonic()
+        self._number += 1
+        packed = msgpack.packb([self._number, kind, *arguments])
+        if self.link and self.ready:
+            self.link.send(packed)
+        self._backlog.append(_Sent(self._number, packed, done))
+        self.backlog_bytes += len(packed) + MESSAGE_OVERHEAD
+
+    def exchange(self) -> list[dict[str, Any]]:
+        """Write what waits, and return the reports that have come."""
+        if not self.link:
+            return []
+        self.link.send()
+        try:
+            reports = self.link.receive()
+        except Closed:
+            self._bury("ended")
+            return []
+        for report in reports:
+            self._take(report)
+        return reports
+
+    def supervise(self) -> None:
+        """Call at least once a second."""
+        if not self.link:
+            self._start()
+        elif not (self.ready and self.idle):
+            patience = self._hung_after if self.ready else START_SECONDS
+            if time.monotonic() > self._heard + patience:
+                self._bury(f"gave no answer for {patience:g} s")
+
+    def stop(self, patience: float) -> None:
+        """The sidecar takes the end of its input as the order to save its state and go."""
+        if self.link and self.ready:
+            self.link.socket.shutdown(socket.SHUT_WR)
+            try:
+                self._process.wait(patience)
+            except subprocess.TimeoutExpired:
+                self._problems.say("sidecar", "the sidecar did not stop in time, and is killed")
+        self._kill()
+
+    def _start(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "monitor.service.sidecar", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                pass_fds=(theirs.fileno(), self._lock),
+                process_group=0,  # Ctrl-C is for the ingest process, which stops both in order
+            )
+        ours.setblocking(False)
+        self.link, self._heard = Link(ours), time.monotonic()
+        last = {key: self.report.get(key) for key in ("epoch", "seq")}
+        self.link.send(msgpack.packb(self._setup | last))
+
+    def _take(self, report: dict[str, Any]) -> None:
+        self._heard = time.monotonic()
+        if "error" in report:
+            if not self.report:
+                raise UserError(report["error"])
+            self._problems.set("sidecar", f"the sidecar cannot start: {report['error']}")
+            return
+        self.report = report
+        while self._backlog and self._backlog[0].number <= report["done"]:
+            sent = self._backlog.popleft()
+            self.backlog_bytes -= len(sent.packed) + MESSAGE_OVERHEAD
+            self._failures = 0
+            if sent.done:
+                sent.done(report["replies"].get(sent.number, {}))
+        if self.link and not self.ready:
+            self.ready = True
+            self._problems.clear("sidecar")
+            self.link.send(b"".join(sent.packed for sent in self._backlog))
+
+    def _bury(self, what: str) -> None:
+        self._kill()
+        status = self._process.returncode
+        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        self.restarts += 1
+        self._failures += status != -signal.SIGKILL  # being killed says nothing against it
+        if self._failures >= MAX_FAILURES:
+            raise UserError(f"the sidecar failed {MAX_FAILURES} times in a row ({how})")
+        self._problems.set("sidecar", f"the sidecar {what} ({how}) and is being restarted")
+        if not self._failures:
+            self._start()
+
+    def _kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        if self.link:
+            self.link.socket.close()
+        self.link, self.ready = None, False

@@ -1,0 +1,70 @@
+"""The daemon's state in words, for `status`, `alerts` and `watch`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from monitor.errors import printable
+from monitor.events import clock_text
+
+NAMED_CHANNELS = 8
+
+
+def status_lines(status: dict[str, Any]) -> Iterator[str]:
+    lines = [headline(status), totals(status), *troubles(status)]
+    for name, health in status["assets"].items():
+        lines.append(f"{name}: {condition(health)}; {totals(health)}")
+        lines += [f"  {alert_line(alert)}" for alert in health["alerts"]]
+    return map(printable, lines)
+
+
+def headline(status: dict[str, Any]) -> str:
+    return (
+        f"onwing is {'ready' if status['ready'] else 'restarting its sidecar'}; up "
+        f"{status['uptime']:,.0f} s; assets {status['asset_count']}; last event {status['seq']}"
+    )
+
+
+def totals(counts: dict[str, Any]) -> str:
+    names = ("samples", "rejected", "lost", "shed")
+    text = ", ".join(f"{name} {counts[name]:,}" for name in names if name in counts)
+    if counts["bad_values"]:
+        text += f", bad values {counts['bad_values']:,}"
+    reasons = ", ".join(f"{why} {count:,}" for why, count in counts.get("rejections", {}).items())
+    return f"{text} (rejected: {reasons})" if reasons else text
+
+
+def troubles(status: dict[str, Any]) -> list[str]:
+    return [f"problem: {text}" for text in status["problems"].values()] + [
+        f"no publisher at {feed}" for feed, connected in status["feeds"].items() if not connected
+    ]
+
+
+def condition(health: dict[str, Any]) -> str:
+    """An asset's state, and the channels whose state differs."""
+    others: dict[str, list[str]] = {}
+    for channel, state in health["channels"].items():
+        if state != health["state"]:
+            others.setdefault(state, []).append(channel)
+    exceptions = "; ".join(
+        f"{state}: {', '.join(names) if len(names) <= NAMED_CHANNELS else f'{len(names)} channels'}"
+        for state, names in others.items()
+    )
+    return f"{health['state']} ({exceptions})" if exceptions else health["state"]
+
+
+def marks(alert: dict[str, Any]) -> list[str]:
+    words = [word for word in ("stale", "acknowledged") if alert[word]]
+    if alert["shelved_until"]:
+        words.append(f"shelved until {clock_text(alert['shelved_until'])} UTC")
+    return words
+
+
+def alert_line(alert: dict[str, Any]) -> str:
+    labels = ", ".join([f"{alert['severity']} {alert['kind']}", *marks(alert)])
+    return f"{alert['id']}  {labels}, since {clock_text(alert['onset'])}: {alert['summary']}"
+
+
+def reset_line(reset: dict[str, Any]) -> str:
+    reason = f": {reset['reason']}" if reset["reason"] else ""
+    when = clock_text(reset["time"] if reset["t"] is None else reset["t"])
+    return printable(f"{when}  {reset['asset']}  reset{reason}")
