@@ -27,6 +27,7 @@ FORMAT = 1
 PACKAGE = Path(__file__).parent
 KEPT = 4  # files for each kernel: other versions, other processors, and those set aside
 DIGEST_BYTES = 32
+IMPORT = re.compile(r"^(?:from|import) (kernels\b[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 
 _problems: dict[str, None] = {}
 
@@ -51,8 +52,15 @@ def folders() -> list[Path]:
 def source_digest(path: Path) -> str:
     """A hash of a module and, through its imports, of every kernel module that it draws on."""
     source = path.read_bytes()
-    imported = re.findall(rb"^(?:from|import) kernels\.(\w+)", source, re.MULTILINE)
-    digests = [source_digest(PACKAGE / f"{name.decode()}.py") for name in imported]
+    modules = []
+    for module, names in IMPORT.findall(source.decode()):
+        stem = PACKAGE.parent.joinpath(*module.split("."))
+        if stem.is_dir():
+            modules += [stem / name for name in ("__init__", *re.findall(r"\w+", names))]
+        else:
+            modules.append(stem)
+    files = (module.with_suffix(".py") for module in modules)
+    digests = [source_digest(file) for file in files if file.is_file() and file != path]
     return hashlib.sha256(source + "".join(digests).encode()).hexdigest()
 
 

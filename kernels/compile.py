@@ -50,5 +50,5 @@ def inlined(function: F) -> F:
 
 def build_all() -> None:
     """Put every kernel in the cache, so that nothing compiles later."""
-    for module in pkgutil.iter_modules([str(PACKAGE)]):
-        importlib.import_module(f"kernels.{module.name}")
+    for module in pkgutil.walk_packages([str(PACKAGE)], "kernels."):
+        importlib.import_module(module.name)

@@ -201,6 +201,27 @@ def hotelling_learn(state: np.ndarray, x: np.ndarray) -> float:
     return t2
 
 
+@step
+def hotelling_surprise(t2: float, channels: int, weight: float) -> float:
+    """The normal deviate whose upper tail is that of T² under its F distribution.
+
+    So a limit on it is the F limit. Zero until `weight` exceeds the channels by one. This is the
+    saddlepoint form of the incomplete beta function, which stays accurate far into the tail.
+    """
+    rows = min(weight, 1e9)
+    if channels < 1 or not rows >= channels + 1:
+        return 0.0
+    a, b = channels / 2, (rows - channels) / 2
+    odds, usual = max(t2, 1e-30) / (rows + 1), a / b
+    whole = math.log1p((odds - usual) / (1 + usual))
+    root = math.sqrt(max(0.0, 2 * ((a + b) * whole - a * math.log(odds / usual))))
+    if root < 1e-3:
+        return (b - a) / (3 * math.sqrt(a * b * (a + b)))
+    root = math.copysign(root, odds - usual)
+    linear = (odds - usual) / (1 + odds) * b * math.sqrt((a + b) / (a * b))
+    return root + math.log(linear / root) / root
+
+
 @kernel("void(f8[:, ::1], f8[:, ::1], f8[::1])")
 def hotelling_block(state: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     """Score each row of `x`, then learn it."""
