@@ -1,6 +1,7 @@
 """A turbofan on short flights, sampled once a second. Plausible, but no particular engine."""
 
 import csv
+import tomllib
 import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,26 +11,8 @@ import numpy as np
 from monitor.config import Config, parse_config
 from monitor.samples import Block, category_number
 
-CONFIG: dict[str, Any] = {
-    "channels": {
-        "N1": {"unit": "%", "limits": {"max": 106}},
-        "N2": {"unit": "%", "limits": {"max": 108}},
-        "EGT": {"unit": "degC", "limits": {"max": 1000}, "range": {"min": -70, "max": 1400}},
-        "FuelFlow": {"unit": "kg/h"},
-        "P3": {"unit": "psi"},
-        "T3": {"unit": "degC"},
-        "OilPressure": {"unit": "psi", "limits": {"min": 13}},
-        "OilTemp": {"unit": "degC", "limits": {"max": 155}},
-        "Vibration": {"unit": "ips", "limits": {"max": 4}},
-        "Throttle": {"role": "condition", "unit": "%"},
-        "Altitude": {"role": "condition", "unit": "ft"},
-        "Mach": {"role": "condition"},
-        "TAT": {"role": "condition", "unit": "degC"},
-        "Bleed": {"role": "condition", "type": "category"},
-    },
-    "gate": {"Mach": {"min": 0.15}},
-    "log": {"time": "t", "asset": "asset", "codes": "codes"},
-}
+CONFIG_FILE = Path(__file__).with_name("engine.toml")
+CONFIG = tomllib.loads(CONFIG_FILE.read_text())
 COLUMNS = parse_config(CONFIG).names
 BLEED = ("off", "low", "high")
 ROUTINE_CODES = ("IGNITION ON", "ANTI-ICE ON", "BUS RETRY")
