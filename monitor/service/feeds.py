@@ -30,8 +30,13 @@ class Feed:
         self.hung_up: float | None = None  # when, if ZeroMQ has not said that it will retry
         self._keys = sensor_keys(bus, endpoint)
         self._sockets, self._reader, self._reject = sockets, reader, reject
-        self._was_heard = False
+        self._refused: float | None = None  # when a connection last ended in its handshake
         self._dial()
+
+    @property
+    def refuses(self) -> bool:
+        """Whether something answers at the address, but fails the handshake."""
+        return bool(self._refused and not self.connected and time.monotonic() < self._refused + 3)
 
     def drain(self, budget: int, syncs: list[Callable[[], None]]) -> bool:
         """Read about `budget` rows at most. Returns whether that emptied the queue.
@@ -65,7 +70,8 @@ class Feed:
         while self.monitor.poll(0):
             event = parse_monitor_message(self.monitor.recv_multipart())["event"]
             if event == zmq.EVENT_DISCONNECTED:
-                self._was_heard, self.hung_up = self.connected, time.monotonic()
+                self.hung_up = time.monotonic()
+                self._refused = None if self.connected else self.hung_up
             else:
                 self.hung_up = None
             self.connected = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
@@ -73,15 +79,13 @@ class Feed:
     def redial(self) -> None:
         """Replace the sockets if they are deaf and drained."""
         self._note_connection()
-        patience = RETRY_SECONDS if self._was_heard else 1.0
+        patience = 1.0 if self._refused else RETRY_SECONDS
         if self.hung_up is None or time.monotonic() < self.hung_up + patience:
             return
         if self.socket.poll(0):
             return
-        if self._was_heard:
+        if not self._refused:
             self._reject("oversized", f"{self.endpoint} sent a frame that is broken or too large")
-        else:
-            self._reject("handshake", f"{self.endpoint} is no publisher, or its CURVE key differs")
         self.socket.disable_monitor()
         self.monitor.close()
         self.socket.close()

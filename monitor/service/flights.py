@@ -9,6 +9,7 @@ from monitor.detect.screened import REJECTED, WATCHING
 from monitor.service.ledger import Ledger
 
 GAP_SECONDS = 1800.0  # a longer pause in the samples' clock, or a step back, starts a flight
+LEAST_ROWS = 30  # of a flight that was never judged: a flood of names must not fill the journal
 
 Flight = dict[str, Any]  # its "sums" by channel are a count, a deviation and a residual
 
@@ -19,17 +20,18 @@ class Flights:
         self._latest: dict[str, Flight | None] = {}
         self._changed: dict[tuple[str, int], Flight] = {}
 
-    def add(self, asset: str, rows: np.ndarray) -> None:
-        """Take in an asset's next rows, as the recorder holds them."""
-        if (rejected := rows["status"] == REJECTED).any():
-            rows = rows[~rejected]
-        if not len(rows):
+    def add(self, asset: str, rows: np.ndarray, first: int) -> None:
+        """Take in an asset's next rows, as the recorder holds them, from its counter `first`."""
+        accepted = np.flatnonzero(rows["status"] != REJECTED)
+        if not len(accepted):
             return
-        steps = np.diff(rows["t"])
-        for part in np.split(rows, np.flatnonzero((steps < 0) | (steps > GAP_SECONDS)) + 1):
-            flight = self._flight_at(asset, float(part["t"][0]))
+        steps = np.diff(rows["t"][accepted])
+        for places in np.split(accepted, np.flatnonzero((steps < 0) | (steps > GAP_SECONDS)) + 1):
+            part = rows[places[0] : places[-1] + 1]
+            flight = self._flight_at(asset, float(part["t"][0]), first + int(places[0]))
             flight["end"] = float(part["t"][-1])
-            flight["samples"] += len(part)
+            flight["rows"] += len(places)
+            flight["samples"] += int(np.count_nonzero(part["status"] == WATCHING))
             self._add_sums(flight["sums"], part)
             self._changed[asset, flight["number"]] = flight
 
@@ -45,7 +47,7 @@ class Flights:
     def store(self) -> None:
         """Hand what has changed to the journal's next commit."""
         for (asset, number), flight in self._changed.items():
-            if flight["sums"]:
+            if flight["samples"] or flight["rows"] >= LEAST_ROWS:
                 self._ledger.put("flight", asset, number, flight)
         self._changed.clear()
 
@@ -58,14 +60,14 @@ class Flights:
             self._latest[asset] = self._ledger.last_flight(asset)
         return self._latest[asset]
 
-    def _flight_at(self, asset: str, t: float) -> Flight:
+    def _flight_at(self, asset: str, t: float, sample: int) -> Flight:
         last = self._last(asset)
         if last and not last["ended"] and 0 <= t - last["end"] <= GAP_SECONDS:
             return last
         self.store()
         number = last["number"] + 1 if last else 0
-        flight: Flight = {"asset": asset, "number": number, "start": t, "samples": 0, "sums": {}}
-        flight["ended"] = False
+        flight: Flight = {"asset": asset, "number": number, "sample": sample, "start": t}
+        flight |= {"rows": 0, "samples": 0, "sums": {}, "ended": False}
         self._latest[asset] = flight
         return flight
 

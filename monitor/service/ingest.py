@@ -93,10 +93,7 @@ class Ingest:
             self._sidecar.send("blocks", [notice.to_bytes() for notice in notices], False)
         self._listened = False
         self._overload.tick(self.fleet.counts["lost"])
-        if self._overload.shedding:
-            self._problems.set("overload", "overloaded: the forest and diagnosis are being shed")
-        else:
-            self._problems.clear("overload")
+        self._name_problems()
         if self._sidecar.ready:
             self._turn += HEARTBEAT_ASSETS
             if self._turn >= len(self.fleet.assets):
@@ -134,6 +131,16 @@ class Ingest:
                 for name, asset in itertools.islice(self.fleet.assets.items(), first, last)
             },
         }
+
+    def _name_problems(self) -> None:
+        if self._overload.shedding:
+            self._problems.set("overload", "overloaded: the forest and diagnosis are being shed")
+        else:
+            self._problems.clear("overload")
+        if refusing := ", ".join(feed.endpoint for feed in self._feeds if feed.refuses):
+            self._problems.set("handshake", f"no publisher, or another CURVE key, at {refusing}")
+        else:
+            self._problems.clear("handshake")
 
     def _watched(self, wakeup: int, reading: bool) -> list[tuple[Any, int]]:
         readable: list[Any] = [wakeup, *(feed.monitor for feed in self._feeds)]

@@ -119,11 +119,11 @@ class Journal:
         return self._tables.records("reset")
 
     def flights(self) -> list[dict[str, Any]]:
-        """Each flight's asset, start, end, samples, and mean deviation and residual by channel."""
+        """Each flight's first `sample` by the counter, its judged `samples`, and their means."""
         flights = self._tables.records("flight")
         flights.sort(key=lambda flight: (flight["asset"], flight["number"]))
         return [
-            {key: flight[key] for key in ("asset", "start", "end", "samples")}
+            {key: flight[key] for key in ("asset", "sample", "start", "end", "samples")}
             | {
                 figure: {name: sums[place] / sums[0] for name, sums in flight["sums"].items()}
                 for place, figure in ((1, "deviation"), (2, "residual"))

@@ -37,6 +37,7 @@ class _Tape:
 
     rows: np.ndarray
     count: int = 0
+    offset: int = 0  # from a row's number to the asset's sample counter
     summed: int = 0  # rows that the flight's means include
     codes: list[tuple[int, str]] = field(default_factory=list)
     texts: dict[float, str] = field(default_factory=dict)
@@ -70,6 +71,9 @@ class Recorder:
             return
         tape = self._tapes.get(screened.asset) or self._new_tape(screened.asset)
         origin = tape.count
+        if screened.first - origin != tape.offset:
+            self._sum(screened.asset, tape)
+            tape.offset = screened.first - origin
         if screened.codes:
             tape.codes += [(origin + row, code) for row, code in screened.codes]
             del tape.codes[:-MAX_NOTES]
@@ -140,7 +144,8 @@ class Recorder:
     def _sum(self, asset: str, tape: _Tape) -> None:
         if tape.summed < tape.count:
             place = tape.summed % len(tape.rows)
-            self._flights.add(asset, tape.rows[place : place + tape.count - tape.summed])
+            rows = tape.rows[place : place + tape.count - tape.summed]
+            self._flights.add(asset, rows, tape.offset + tape.summed)
             tape.summed = tape.count
 
     def _begin_clip(self, tape: _Tape, event: Event) -> None:
