@@ -1,5 +1,7 @@
 """Tells a fault like none in training from the label that it most resembles."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from monitor.detect.diagnosis.parts import indices, numbers, require, scales
@@ -8,9 +10,21 @@ from monitor.model import Part
 WORST = 4
 
 
-def strangeness(watched: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """The mean distance, in spreads, of the few features that lie farthest from their centres."""
-    return np.sort(abs(watched - centres) / spreads, axis=1)[:, -WORST:].mean(axis=1)
+class Shape(NamedTuple):
+    """Where one label's rows lie: a box along the few axes on which they vary most."""
+
+    centre: np.ndarray  # [features]
+    axes: np.ndarray  # [features, axes]
+    reach: np.ndarray  # [2, axes]: the least and the most along each
+    spread: np.ndarray  # [features], about the box
+
+    def offsets(self, rows: np.ndarray) -> np.ndarray:
+        off = np.subtract(rows, self.centre, dtype=np.float64)
+        return off - (off @ self.axes).clip(*self.reach) @ self.axes.T
+
+    def strangeness(self, rows: np.ndarray) -> np.ndarray:
+        """The mean distance from the box, in spreads, of the few features that lie farthest."""
+        return np.sort(abs(self.offsets(rows)) / self.spread, axis=1)[:, -WORST:].mean(axis=1)
 
 
 class Novelty:
@@ -19,11 +33,18 @@ class Novelty:
     def __init__(self, part: Part, features: int, labels: int) -> None:
         self.columns = indices(part, "columns", features, None)
         require(len(self.columns), "columns")
-        self.centres = numbers(part, "centres", labels, len(self.columns))
-        self.spreads = scales(part, "spreads", labels, len(self.columns))
+        centres = numbers(part, "centre", labels, len(self.columns))
+        axes = numbers(part, "axes", *centres.shape, None)
+        reaches = numbers(part, "reach", labels, 2, axes.shape[2])
+        self.shapes = list(
+            map(Shape, centres, axes, reaches, scales(part, "spread", *centres.shape))
+        )
         self.limits = numbers(part, "limits", labels)
 
     def __call__(self, features: np.ndarray, likeliest: np.ndarray) -> np.ndarray:
         watched = features.take(self.columns, axis=1)
-        distance = strangeness(watched, self.centres[likeliest], self.spreads[likeliest])
-        return distance > self.limits[likeliest]
+        unknown = np.empty(len(features), bool)
+        for label in set(likeliest.tolist()):
+            rows = likeliest == label
+            unknown[rows] = self.shapes[label].strangeness(watched[rows]) > self.limits[label]
+        return unknown

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from monitor.detect.diagnosis.features import Deviations, Tracker, usable_rows
-from monitor.ground.diagnosis.runs import NO_LABEL, Run, stretches
+from monitor.ground.diagnosis.runs import Run, episodes, stretches
 
 EXAMPLES = 16_000  # in all, shared equally among the labels
 MOST_PER_LABEL = 2500
@@ -68,7 +68,7 @@ def make_examples(
     variations = Variations(rows[truth == 0], len(source.inputs.states), rng)
 
     features, taken, recorded = [], [], []
-    for start, stop, wanted, varied in _plan(truth, log, rng):
+    for start, stop, wanted, varied in _plan(truth, log, episodes(runs)[usable], rng):
         copy = rows[start:stop]
         if varied:
             copy = variations.vary(copy, truth[start:stop] != 0)
@@ -90,7 +90,7 @@ def _balance(truth: np.ndarray) -> np.ndarray:
 
 
 def _plan(
-    truth: np.ndarray, log: np.ndarray, rng: np.random.Generator
+    truth: np.ndarray, log: np.ndarray, episode: np.ndarray, rng: np.random.Generator
 ) -> Iterator[tuple[int, int, np.ndarray, bool]]:
     """Stretches of rows to run: start, stop, the rows to keep, and whether to vary them."""
     labels = range(truth.max() + 1)
@@ -104,7 +104,7 @@ def _plan(
             if wanted[start:stop].any():
                 yield start, stop, wanted[start:stop], copy > 0
 
-    spans = np.array([*stretches(log * (len(labels) + 1) + truth - NO_LABEL)])
+    spans = np.array([*stretches(episode)])
     for label, rows in zip(labels, rows_of, strict=True):
         own = spans[truth[spans[:, 0]] == label]
         left = min(int(quota * ONSET_SHARE), len(rows))

@@ -13,10 +13,13 @@ from monitor.ground.forest import export_forest
 
 TREES = 32
 TREE_ROWS = 4000
-EVENNESS = 0.05  # the cost of uneven weights: a few folds cannot prove a member useless
+
+# The cost of uneven weights. Other assets show which members to trust. Other blocks of time from
+# the same run flatter those that learn the run by heart, so then the weights are kept nearly even.
+EVENNESS_BY_ASSET, EVENNESS_BY_TIME = 0.02, 2.0
 
 
-def fit_weights(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def fit_weights(scores: np.ndarray, truth: np.ndarray, evenness: float) -> np.ndarray:
     """The weights, none negative, under which `scores[rows, members, labels]` fit best as odds."""
     own = scores[np.arange(len(truth)), :, truth].mean(axis=0)
 
@@ -25,7 +28,7 @@ def fit_weights(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
         uneven = weights - weights.mean()
         slope = np.einsum("rml,rl->m", scores, np.exp(logs)) / len(truth) - own
         value = -logs[np.arange(len(truth)), truth].mean()
-        return value + EVENNESS * uneven @ uneven, slope + 2 * EVENNESS * uneven
+        return value + evenness * uneven @ uneven, slope + 2 * evenness * uneven
 
     members = scores.shape[1]
     start = np.full(members, 1 / members)
@@ -38,7 +41,7 @@ def fit_fuser(outputs: np.ndarray, truth: np.ndarray, seed: int = 0) -> Fuser:
     if counts.min() < FOLDS:
         raise UserError(f"the fuser needs at least {FOLDS} cases of each class")
     folds = np.argsort(np.argsort(truth, kind="stable")) % FOLDS
-    return stack(outputs, None, truth, folds, np.random.default_rng(seed))[0]
+    return stack(outputs, None, truth, folds, 1.0, np.random.default_rng(seed))[0]
 
 
 def stack(
@@ -46,14 +49,20 @@ def stack(
     raw: np.ndarray | None,
     truth: np.ndarray,
     folds: np.ndarray,
+    by_asset: float,
     rng: np.random.Generator,
 ) -> tuple[Fuser, np.ndarray]:
-    """The fuser, and its answer for each row from a forest that had not seen that row's fold."""
+    """The fuser, and its answer for each row from a forest that had not seen that row's fold.
+
+    `by_asset` is the share of the labels whose folds are whole assets.
+    """
     _, members, labels = outputs.shape
-    pool = fit_weights(evidence(outputs), truth)
+    evenness = float(np.interp(by_asset, [0, 1], [EVENNESS_BY_TIME, EVENNESS_BY_ASSET]))
+    pool = fit_weights(evidence(outputs), truth, evenness)
     inputs = forest_inputs(outputs, pool, raw)
     ranking = rank_features(inputs, truth, folds, rng, least=2 * labels, trees=5)
-    columns = ranking.order[: ranking.best]
+    # The pool's verdict on each label always stays: without it the forest could not name that one.
+    columns = np.union1d(ranking.order[: ranking.best], members * labels + np.arange(labels))
     inputs = inputs.take(columns, axis=1)
 
     def grow(rows: np.ndarray) -> RandomForestClassifier:
@@ -70,7 +79,7 @@ def stack(
     for fold in np.unique(folds):
         votes[folds == fold, 0] = grow(folds != fold).predict_proba(inputs[folds == fold])
     opinions = np.concatenate([outputs, votes], axis=1)
-    weights = fit_weights(evidence(opinions), truth)
+    weights = fit_weights(evidence(opinions), truth, evenness)
     part = {
         "pool": pool,
         "weights": weights,

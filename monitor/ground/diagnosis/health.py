@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 from kernels import symptoms
 from monitor.config import Config
 from monitor.detect.diagnosis.features import Deviations, Inputs, Tracker
-from monitor.ground.diagnosis.runs import NO_LABEL, Run, stretches
+from monitor.ground.diagnosis.runs import NO_LABEL, Run, episodes, stretches
 from monitor.model import Part
 
 MAX_CHANNELS = 64  # of those monitored; the cost of whitening grows with the square
@@ -16,6 +16,7 @@ MAX_STATES = 32  # of all categories together
 MAX_PAIRED = 8  # conditions whose products are terms
 FIT_ROWS = 30_000
 WHITENING_ROWS = 10_000
+FAULTY_WEIGHT = 0.1
 
 
 def thin(rows: np.ndarray, most: int) -> np.ndarray:
@@ -42,19 +43,19 @@ def fit_deviations(config: Config, runs: Sequence[Run]) -> Part:
     part = _choose_inputs(config, channels, values[sample], values[truth == 0])
     inputs = Inputs(config, part)
 
-    healthy = np.zeros(len(truth), bool)
-    healthy[thin(np.flatnonzero(truth == 0), FIT_ROWS)] = True
+    fitted = np.zeros(len(truth), bool)
+    fitted[sample] = fitted[thin(np.flatnonzero(truth == 0), FIT_ROWS)] = True
     cuts = np.cumsum([len(run.truth) for run in runs])[:-1]
     terms = np.concatenate([
         inputs.terms(inputs.new_state(), rows, inputs.flags(rows))[keep]
-        for rows, keep in zip(np.split(values, cuts), np.split(healthy, cuts), strict=True)
+        for rows, keep in zip(np.split(values, cuts), np.split(fitted, cuts), strict=True)
     ])  # fmt: skip
-    targets = inputs.targets(values[healthy])
-    expectation = _regress(terms, targets)
+    targets, healthy = inputs.targets(values[fitted]), truth[fitted] == 0
+    expectation = _regress(terms, targets, healthy, episodes(runs)[fitted])
     mean, overall = centre(inputs.targets(values[sample]))
     # A channel that is constant while healthy is measured against how far the faults move it.
     least = np.maximum(1e-3 * overall, 1e-6 * abs(mean) + 1e-20)
-    spreads = centre(targets - terms @ expectation)[1]
+    spreads = centre((targets - terms @ expectation)[healthy])[1]
     spreads = np.where(spreads > least, spreads, 100 * least)
     return part | {"expectation": expectation, "spreads": spreads.astype(np.float32)}
 
@@ -72,7 +73,7 @@ def _choose_inputs(
 ) -> Part:
     numeric = len(config.monitored) + len(config.conditions)
     conditions = np.arange(len(config.monitored), numeric)
-    low, high = np.fmin.reduce(healthy[:, conditions]), np.fmax.reduce(healthy[:, conditions])
+    low, high = np.fmin.reduce(sample[:, conditions]), np.fmax.reduce(sample[:, conditions])
     varies = high > low
     states = sorted(
         (-count, column, state)
@@ -80,7 +81,7 @@ def _choose_inputs(
         for state, count in zip(*np.unique(sample[:, column], return_counts=True), strict=True)
         if not np.isnan(state)
     )[:MAX_STATES]
-    # Room beyond the healthy range lets a fit reach a little way out, but not run wild.
+    # Room beyond the range seen lets a fit reach a little way out, but not run wild.
     margin = (high.astype(float) - low) / 4
     bounds = np.array([low - margin, high + margin])[:, varies]
     flag_bounds = np.tile([[0.0], [1.0]], len(states))
@@ -110,29 +111,45 @@ def _choose_ratios(healthy: np.ndarray, channels: np.ndarray) -> np.ndarray:
     return np.array(ratios, np.int32).reshape(-1, 2)
 
 
-def _regress(terms: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Ridge regression of each target, on the rows where it was read."""
+def _regress(
+    terms: np.ndarray, targets: np.ndarray, healthy: np.ndarray, episode: np.ndarray
+) -> np.ndarray:
+    """Ridge regression of each target, on the rows where it was read.
+
+    Faulty rows count a little, each episode about its own mean. Conditions that only they reach,
+    such as the descent in logs that all turn faulty in the cruise, would else pass for a fault.
+    """
     penalty = np.diag([1e-9] + [0.1] * (terms.shape[1] - 1))
-    gram = terms.T @ terms + penalty
-    columns = []
-    for target in targets.T:
-        unread = terms[np.isnan(target)]
-        own = gram - unread.T @ unread
-        columns.append(np.linalg.solve(own, terms.T @ np.nan_to_num(target)))
-    return np.column_stack(columns)
+    weight = np.where(healthy, 1, np.sqrt(FAULTY_WEIGHT * min(1, healthy.sum() / sum(~healthy))))
+    patterns, pattern = np.unique(
+        np.packbits(np.isnan(targets), axis=0), axis=1, return_inverse=True
+    )
+    expectation = np.empty((terms.shape[1], targets.shape[1]))
+    for columns in pattern.reshape(-1) == np.arange(patterns.shape[1])[:, None]:
+        read = ~np.isnan(targets[:, columns.argmax()])
+        rows = np.hstack([terms[read], targets[read][:, columns]])
+        _centre_faults(rows, healthy[read], episode[read])
+        x, y = np.split(rows * weight[read, None], [terms.shape[1]], axis=1)
+        expectation[:, columns] = np.linalg.solve(x.T @ x + penalty, x.T @ y)
+    return expectation
+
+
+def _centre_faults(rows: np.ndarray, healthy: np.ndarray, episode: np.ndarray) -> None:
+    for start, stop in stretches(episode):
+        if not healthy[start]:
+            rows[start:stop] -= rows[start:stop].mean(axis=0)
 
 
 def fit_tracker(source: Deviations, deviations: np.ndarray, runs: Sequence[Run]) -> Part:
     """The part that `Tracker` reads, but for its recipes. `deviations` has every run's rows."""
-    truths = [run.truth for run in runs]
-    part = _fit_whitening(deviations[:, : source.levels], truths)
+    part = _fit_whitening(deviations[:, : source.levels], runs)
     signals = source.width + len(symptoms.DERIVED) * source.levels
     blank = {
         "start": np.zeros((symptoms.MOMENTS, signals), "f4"),
         "recipes": np.zeros((0, 3), "i4"),
     }
     tracker = Tracker(source, part | blank)
-    healthy = np.flatnonzero(np.concatenate(truths) == 0)[:FIT_ROWS]
+    healthy = np.flatnonzero(np.concatenate([run.truth for run in runs]) == 0)[:FIT_ROWS]
     memory, passed = tracker.new_state(), []
     for rows in np.array_split(np.resize(healthy, max(len(healthy), 1000)), 50):
         tracker(memory, deviations[rows], np.ones(len(rows), bool), np.zeros(len(rows), bool))
@@ -140,13 +157,13 @@ def fit_tracker(source: Deviations, deviations: np.ndarray, runs: Sequence[Run])
     return part | {"start": np.mean(passed[10:], axis=0)}
 
 
-def _fit_whitening(levels: np.ndarray, truths: Sequence[np.ndarray]) -> Part:
+def _fit_whitening(levels: np.ndarray, runs: Sequence[Run]) -> Part:
     """Weights that leave of each level what the others, and then also the past, cannot explain.
 
     A fault breaks few of the ties between channels, so faulty rows help to learn the rest: each
     channel's fit drops the stretches in which its own tie is broken.
     """
-    truth = np.concatenate(truths)
+    truth = np.concatenate([run.truth for run in runs])
     rows = np.flatnonzero(truth != NO_LABEL)
     healthy_rows = thin(rows[truth[rows] == 0], WHITENING_ROWS // 2)
     rows = np.concatenate([healthy_rows, thin(rows[truth[rows] > 0], WHITENING_ROWS // 2)])
@@ -154,10 +171,7 @@ def _fit_whitening(levels: np.ndarray, truths: Sequence[np.ndarray]) -> Part:
     held = _hold(levels)
     lagged = np.hstack([held[np.maximum(rows - lag, 0)] for lag in range(symptoms.LAGS + 1)])
     lagged = lagged.astype(np.float64)
-    log = np.repeat(np.arange(len(truths)), [len(t) for t in truths])
-    for start, stop in stretches(log[rows] * (truth.max() + 1) + truth[rows]):
-        if not healthy[start]:
-            lagged[start:stop] -= lagged[start:stop].mean(axis=0)
+    _centre_faults(lagged, healthy, episodes(runs)[rows])
 
     n = held.shape[1]
     weights = np.zeros((2 * n, lagged.shape[1]), np.float32)

@@ -8,9 +8,9 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
+from monitor.detect.diagnosis.fuser import evidence
 from monitor.detect.diagnosis.members import Network, load_member, softmax
 from monitor.ground.diagnosis.catalogue import Feature
-from monitor.ground.diagnosis.fusion import fit_weights
 from monitor.ground.diagnosis.selection import Ranking
 from monitor.ground.forest import export_forest
 from monitor.model import Part
@@ -70,6 +70,13 @@ def line_up(ranking: Ranking, features: Sequence[Feature]) -> dict[str, tuple[Fi
     }
 
 
+def _sharpness(scores: np.ndarray, truth: np.ndarray) -> np.float32:
+    """The factor that makes the scores fit best as odds. A few wild misses do not sway it."""
+    factors = np.geomspace(0.01, 4, 30, dtype=np.float32)
+    fits = [evidence(softmax(f * scores)[np.arange(len(truth)), truth]).sum() for f in factors]
+    return factors[np.argmax(fits)]
+
+
 def fit_member(
     fit: Fit,
     features: np.ndarray,
@@ -92,7 +99,7 @@ def fit_member(
     part = fit(features, truth, int(rng.integers(2**31)))
     advance(share)
     if "layers" in part:  # scores have no common range until they are made calibrated odds
-        sharpness = fit_weights(held_out[:, None], truth)[0]
+        sharpness = _sharpness(held_out, truth)
         part["layers"][-1] = {name: sharpness * v for name, v in part["layers"][-1].items()}
         held_out = softmax(sharpness * held_out)
     return part, held_out.astype(np.float32)

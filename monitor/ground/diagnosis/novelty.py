@@ -4,35 +4,34 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.detect.diagnosis.novelty import strangeness
+from monitor.detect.diagnosis.novelty import Shape
 from monitor.ground.diagnosis.catalogue import Feature
 from monitor.model import Part
 
 KINDS = ("level", "unexplained", "surprise", "slope", "state")
-SPAN = 10
-LEAST_SPREAD = 0.15
-QUANTILE = 0.99
+SPAN = 32
+AXES = 4
+LEAST_SPREAD = 0.1
+QUANTILE, ALLOWANCE = 0.99, 1.2  # a new run strays a little farther than those trained on
 
 
-def watched_columns(features: Sequence[Feature]) -> np.ndarray:
-    return np.flatnonzero([f.kind in KINDS and f.span == SPAN for f in features])
+def fit_novelty(features: np.ndarray, names: Sequence[Feature], truth: np.ndarray) -> Part:
+    """The part that `Novelty` reads."""
+    columns = np.flatnonzero([name.kind in KINDS and name.span == SPAN for name in names])
+    watched = features.take(columns, axis=1)
+    groups = [watched[truth == label] for label in range(truth.max() + 1)]
+    shapes = [_shape(rows) for rows in groups]
+    limits = [
+        max(ALLOWANCE * np.quantile(shape.strangeness(rows), QUANTILE), 1)
+        for shape, rows in zip(shapes, groups, strict=True)
+    ]
+    arrays = dict(zip(Shape._fields, zip(*shapes, strict=True), strict=True), limits=limits)
+    return {"columns": columns} | {name: np.array(v, np.float32) for name, v in arrays.items()}
 
 
-def fit_novelty(
-    watched: np.ndarray, truth: np.ndarray, folds: np.ndarray
-) -> tuple[Part, np.ndarray]:
-    """The part that `Novelty` reads, but for its columns, and each row's held-out strangeness."""
-
-    def describe(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        groups = [watched[rows & (truth == k)] for k in range(truth.max() + 1)]
-        spreads = np.hypot([group.std(axis=0) for group in groups], np.float32(LEAST_SPREAD))
-        return np.array([group.mean(axis=0) for group in groups]), spreads
-
-    strange = np.empty(len(truth))
-    for fold in np.unique(folds):
-        out = folds == fold
-        centres, spreads = describe(~out)
-        strange[out] = strangeness(watched[out], centres[truth[out]], spreads[truth[out]])
-    centres, spreads = describe(np.ones(len(truth), bool))
-    limits = np.array([np.quantile(strange[truth == k], QUANTILE) for k in range(len(centres))])
-    return {"centres": centres, "spreads": spreads, "limits": limits.astype(np.float32)}, strange
+def _shape(rows: np.ndarray) -> Shape:
+    centre = rows.mean(axis=0)
+    axes = np.linalg.eigh(np.cov(rows.T))[1][:, -AXES:]
+    along = (rows - centre) @ axes
+    spread = np.hypot((rows - along @ axes.T).std(axis=0), LEAST_SPREAD)
+    return Shape(centre, axes, np.array([along.min(axis=0), along.max(axis=0)]), spread)

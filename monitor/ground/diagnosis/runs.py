@@ -30,7 +30,13 @@ class Run:
 
 def stretches(keys: np.ndarray) -> Iterator[tuple[int, int]]:
     """The start and stop of each run of equal keys."""
-    return pairwise([0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)])
+    starts = np.flatnonzero(np.diff(keys, prepend=np.nan))
+    return pairwise([*starts.tolist(), len(keys)])
+
+
+def episodes(runs: Sequence[Run]) -> np.ndarray:
+    """For the rows of all the runs, a number that is the same within one log and one label."""
+    return np.concatenate([run.truth + i * (MAX_LABELS + 1) for i, run in enumerate(runs)])
 
 
 def read_labels(logs: Sequence[Block]) -> tuple[tuple[str, ...], list[np.ndarray]]:

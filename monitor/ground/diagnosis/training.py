@@ -18,7 +18,7 @@ from monitor.ground.diagnosis.folds import assign_folds
 from monitor.ground.diagnosis.fusion import stack
 from monitor.ground.diagnosis.health import fit_deviations, fit_tracker
 from monitor.ground.diagnosis.members import fit_member, line_up
-from monitor.ground.diagnosis.novelty import fit_novelty, watched_columns
+from monitor.ground.diagnosis.novelty import fit_novelty
 from monitor.ground.diagnosis.report import DiagnosisReport, confusion_matrix
 from monitor.ground.diagnosis.runs import NO_LABEL, Run, prepare_runs
 from monitor.ground.diagnosis.selection import Ranking, rank_features
@@ -59,7 +59,7 @@ def train_diagnosis(
         part, table = _tabulate(config, runs, truth, folds, rng)
         advance["features"](1)
         ranking = _select(table, rng, advance["selection"])
-        classifiers, held_out = _classify(table, ranking, rng, advance["members"])
+        classifiers, held_out = _classify(table, ranking, by_asset.mean(), rng, advance["members"])
         advance["fusion"](1)
 
     used = np.concatenate([member["columns"] for member in classifiers["members"].values()])
@@ -129,7 +129,7 @@ def _select(table: Table, rng: np.random.Generator, advance: Advance) -> Ranking
 
 
 def _classify(
-    table: Table, ranking: Ranking, rng: np.random.Generator, advance: Advance
+    table: Table, ranking: Ranking, by_asset: float, rng: np.random.Generator, advance: Advance
 ) -> tuple[Part, dict[str, np.ndarray]]:
     """The members, the fuser and the test for unknown faults; and their held-out probabilities."""
     features, truth, folds = table.examples.features, table.truth, table.folds
@@ -143,9 +143,8 @@ def _classify(
         members[name] = part | {"columns": columns}
     raw = ranking.order[:RAW]
     outputs = np.stack(list(held_out.values()), axis=1)
-    fuser, held_out["fused"] = stack(outputs, features[:, raw], truth, folds, rng)
-    watched = watched_columns(table.names)
-    novelty = fit_novelty(features[:, watched], truth, folds)[0] | {"columns": watched}
+    fuser, held_out["fused"] = stack(outputs, features[:, raw], truth, folds, by_asset, rng)
+    novelty = fit_novelty(features, table.names, truth)
     return {"members": members, "raw": raw, "fuser": fuser.part, "novelty": novelty}, held_out
 
 
