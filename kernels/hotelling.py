@@ -10,13 +10,24 @@ import math
 
 import numpy as np
 
-from kernels.compile import kernel, step
+from kernels.compile import inlined, kernel, step
+from kernels.hotelling_matrix import (
+    SIDE,
+    get_column,
+    multiply,
+    place,
+    scale_blocks,
+    set_column,
+    subtract_outer,
+    to_tiles,
+)
+from kernels.simd import aligned_zeros, load, rest, splat, store
 
-# Rows of the state. The matrix follows them.
-SCALARS, MEAN, FLOOR, PRESENT, DEVIATION, PRODUCT, UPDATE, MATRIX = range(8)
+# Rows of the state. The matrix's tiles follow them.
+SCALARS, MEAN, FLOOR, PRESENT, DEVIATION, PRODUCT, UPDATE, SMOOTHED, MATRIX = range(9)
 # The scalars. The precision is SCALE times the matrix, which spares a pass at each update.
 CHANNELS, WEIGHT, MAX_WEIGHT, SCALE, ABSENT = range(5)
-LANES = 8
+HUGE = 1e100  # a value this large, whose square might overflow, is no reading
 MAX_STRETCH = 1e6  # the most that one row may multiply a variance by, lest precision be lost
 
 
@@ -33,15 +44,22 @@ def new_hotelling(
     Once `max_weight` rows are learned, older ones fade. No channel's variance given the others
     falls below `floor`, which keeps constant and collinear channels finite and still watched.
     """
-    state = np.zeros((MATRIX + channels, max(1, -(-channels // LANES)) * LANES))
+    width = max(1, math.ceil(channels / SIDE)) * SIDE
+    spread = np.eye(channels) if covariance is None else covariance
+    precision = np.linalg.inv(spread + np.eye(channels) * floor)
+    tiles = to_tiles(np.pad(precision, (0, width - channels)))
+    state = aligned_zeros((MATRIX + len(tiles) // width, width), np.float64)
+    state[MATRIX:] = tiles.reshape(-1, width)
     state[SCALARS, [CHANNELS, WEIGHT, MAX_WEIGHT, SCALE]] = channels, weight, max_weight, 1
     state[MEAN, :channels] = 0 if mean is None else mean
     state[FLOOR, :channels] = floor
     state[PRESENT, :channels] = 1
-    spread = np.eye(channels) if covariance is None else covariance
-    precision = np.linalg.inv(spread + np.diag(state[FLOOR, :channels]))
-    state[MATRIX:, :channels] = (precision + precision.T) / 2
     return state
+
+
+@inlined
+def _channels(state: np.ndarray) -> int:
+    return int(state[SCALARS, CHANNELS])
 
 
 @step
@@ -57,53 +75,35 @@ def hotelling_present(state: np.ndarray) -> int:
 
 
 @step
-def _subtract_outer(state: np.ndarray, sign: float) -> None:
-    """Take sign·uu' from the matrix. Exactly symmetric: forgetting would amplify any skew."""
-    u = state[UPDATE]
-    for i in range(len(state) - MATRIX):
-        row, factor = state[MATRIX + i], sign * u[i]
-        for j in range(len(u)):
-            row[j] -= factor * u[j]
-
-
-@step
-def _multiply(state: np.ndarray) -> float:
-    """Set PRODUCT to the matrix times DEVIATION, and return T²."""
-    d, total = state[DEVIATION], 0.0
-    for i in range(len(state) - MATRIX):
-        row, dot = state[MATRIX + i], 0.0
-        for j in range(len(d)):
-            dot += row[j] * d[j]
-        state[PRODUCT, i] = dot
-        total += dot * d[i]
-    return max(total, 0.0) * state[SCALARS, SCALE]
-
-
-@step
 def _sweep(state: np.ndarray, k: int) -> None:
     """Turn channel k from present to absent, or back."""
-    row = state[MATRIX + k]
-    pivot = row[k]
+    tiles, u = rest(state, MATRIX), state[UPDATE]
+    pivot = tiles[place(k, k)]
     sign = 1.0 if state[PRESENT, k] else -1.0
     root = 1 / math.sqrt(abs(pivot))
-    for j in range(len(row)):
-        state[UPDATE, j] = row[j] * root
-    _subtract_outer(state, sign)
-    for j in range(len(state) - MATRIX):
-        row[j] = state[MATRIX + j, k] = state[UPDATE, j] * root
-    row[k] = -1 / pivot
+    get_column(tiles, k, root, u)
+    subtract_outer(tiles, u, sign)
+    set_column(tiles, k, root, u)
+    tiles[place(k, k)] = -1 / pivot
     state[PRESENT, k] -= sign
     state[SCALARS, ABSENT] += sign
 
 
 @step
 def _score(state: np.ndarray, x: np.ndarray, centred: bool) -> float:
-    for j in range(len(state) - MATRIX):
-        present = math.isfinite(x[j])
-        if present != (state[PRESENT, j] != 0):
-            _sweep(state, j)
-        state[DEVIATION, j] = (x[j] if centred else x[j] - state[MEAN, j]) if present else 0.0
-    return _multiply(state)
+    mean, was_present, deviation = state[MEAN], state[PRESENT], state[DEVIATION]
+    changes = 0
+    for j in range(_channels(state)):
+        present = abs(x[j]) < HUGE
+        changes += present != (was_present[j] != 0)
+        deviation[j] = x[j] - (0.0 if centred else mean[j]) if present else 0.0
+    if changes:
+        for j in range(_channels(state)):
+            if (abs(x[j]) < HUGE) != (was_present[j] != 0):
+                _sweep(state, j)
+    return (
+        max(multiply(rest(state, MATRIX), deviation, state[PRODUCT]), 0.0) * state[SCALARS, SCALE]
+    )
 
 
 @step
@@ -128,15 +128,15 @@ def hotelling_score_smoothed(
     follows what the others predict of it, so that it is in step with them when it returns.
     """
     for j in range(len(smoothed)):
-        if not math.isfinite(x[j]):
+        if not abs(x[j]) < HUGE:
             hotelling_score(state, x)
             break
     for j in range(len(smoothed)):
-        present = math.isfinite(x[j])
+        present = abs(x[j]) < HUGE
         deviation = x[j] - state[MEAN, j] if present else -state[PRODUCT, j]
         smoothed[j] += rate * (deviation - smoothed[j])
-        state[DEVIATION, j] = smoothed[j] if present else np.nan
-    return _score(state, state[DEVIATION], True) * (2 - rate) / rate
+        state[SMOOTHED, j] = smoothed[j] if present else np.nan
+    return _score(state, state[SMOOTHED], True) * (2 - rate) / rate
 
 
 @step
@@ -146,22 +146,23 @@ def hotelling_contributions(state: np.ndarray, out: np.ndarray) -> None:
     Its square is the fall in T² if that channel alone were put right (for the smoothed form,
     times rate / (2 - rate)). An absent channel gets zero.
     """
-    for j in range(len(state) - MATRIX):
-        ratio = state[SCALARS, SCALE] / abs(state[MATRIX + j, j])
+    for j in range(_channels(state)):
+        ratio = state[SCALARS, SCALE] / abs(rest(state, MATRIX)[place(j, j)])
         out[j] = state[PRESENT, j] * state[PRODUCT, j] * math.sqrt(ratio)
 
 
 @step
 def _keep_floors(state: np.ndarray) -> None:
     """Add variance to each channel that the others predict more closely than its floor."""
-    for k in range(len(state) - MATRIX):
-        pivot = state[MATRIX + k, k]
+    for k in range(_channels(state)):
+        pivot = rest(state, MATRIX)[place(k, k)]
         excess = pivot * state[SCALARS, SCALE] * state[FLOOR, k]
         if excess > 1:
             root = math.sqrt((1 - 0.9 / excess) / pivot)  # overshoot, so that this is seldom
+            get_column(rest(state, MATRIX), k, root, state[UPDATE])
             for j in range(state.shape[1]):
-                state[UPDATE, j] = state[MATRIX + k, j] * state[PRESENT, j] * root
-            _subtract_outer(state, 1.0)
+                state[UPDATE, j] *= state[PRESENT, j]
+            subtract_outer(rest(state, MATRIX), state[UPDATE], 1.0)
 
 
 @step
@@ -170,32 +171,27 @@ def _fade(state: np.ndarray, keep: float) -> None:
     scale = state[SCALARS, SCALE] / keep
     fold = scale if scale > 1e6 else 1.0
     state[SCALARS, SCALE] = scale / fold
-    if state[SCALARS, ABSENT] == 0 and fold == 1:
-        return
-    for i in range(len(state) - MATRIX):
-        side = state[PRESENT, i]
-        factor = fold if side else 1 / (keep * fold)
-        if factor != 1:
-            for j in range(state.shape[1]):
-                state[MATRIX + i, j] *= factor if state[PRESENT, j] == side else 1.0
+    if state[SCALARS, ABSENT] or fold != 1:
+        scale_blocks(rest(state, MATRIX), state[PRESENT], fold, 1 / (keep * fold))
 
 
 @step
 def hotelling_learn(state: np.ndarray, x: np.ndarray) -> float:
     """Add a row to the mean and covariance. Returns its T² from before."""
     t2 = hotelling_score(state, x)
-    if hotelling_present(state) == 0 or not math.isfinite(t2):
+    if hotelling_present(state) == 0:
         return t2
     weight = min(state[SCALARS, WEIGHT] + 1, state[SCALARS, MAX_WEIGHT])
     state[SCALARS, WEIGHT] = weight
     share = 1 / weight
     shrink = 1.0 if share * t2 <= MAX_STRETCH else math.sqrt(MAX_STRETCH / (share * t2))
     gain = shrink * math.sqrt(share * state[SCALARS, SCALE] / (1 + min(share * t2, MAX_STRETCH)))
-    for j in range(state.shape[1]):
-        present, product = state[PRESENT, j], state[PRODUCT, j]
-        state[MEAN, j] += share * shrink * (state[DEVIATION, j] if present else -product)
-        state[UPDATE, j] = gain * present * product
-    _subtract_outer(state, 1.0)
+    for j in range(0, state.shape[1], SIDE):
+        present, product = load(state[PRESENT], j), load(state[PRODUCT], j)
+        deviation = load(state[DEVIATION], j) - (product - present * product)  # absent: predicted
+        store(state[MEAN], j, load(state[MEAN], j) + splat(state, share * shrink) * deviation)
+        store(state[UPDATE], j, splat(state, gain) * present * product)
+    subtract_outer(rest(state, MATRIX), state[UPDATE], 1.0)
     _fade(state, 1 - share)
     _keep_floors(state)
     return t2

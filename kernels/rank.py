@@ -8,32 +8,52 @@ import math
 
 import numpy as np
 
-from kernels.compile import kernel, step
+from kernels.compile import inlined, kernel, step
 from kernels.rank_table import rank_table
-from kernels.ring import ring_push
+from kernels.rank_ties import tied_z
+from kernels.ring import ring_oldest, ring_push
+from kernels.simd import aligned_zeros, least, load, pick, splat, tally, total
 
 # The header. LEAD counts the pairs in which now is above the past, less those in which it is
 # below. TIES is the sum of (t³ - t) / 6 over the groups of t equal readings in the two windows.
 PAST, NOW, OFFSET, PAST_AT, NOW_AT, OFFSET_AT, LEAD, TIES = range(8)
-HEADER = 16
+HEADER = LANES = 16
 EMPTY = 2**31 - 2  # fills the rings at first; above the key of any reading
+PADDING = EMPTY + 1  # fills each window up to whole vectors
+MAX_POOLED = 2300  # beyond it TIES would overflow
+MAX_GROUPS = 32  # room at the end of the row for counting the groups of equal readings
+SLIGHT_TIES = 0.005  # a share of the variance too small to correct for
+TAIL = 2.0  # nor are ties corrected for below this z
 
 
 def new_rank(channels: int, past: int, now: int, offset: int = 0) -> np.ndarray:
-    state = np.zeros((channels, HEADER + past + now + offset), np.int32)
+    if min(past, now) < 1 or offset < 0 or past + now > MAX_POOLED:
+        raise ValueError(f"past and now must be at least 1, and together at most {MAX_POOLED}")
+    rings = sum(math.ceil(size / LANES) * LANES for size in (past, now, offset))
+    state = aligned_zeros((channels, HEADER + rings + MAX_GROUPS), np.int32)
     state[:, [PAST, NOW, OFFSET]] = past, now, offset
     _clear_all(state)
     return state
+
+
+@inlined
+def _starts(row: np.ndarray) -> tuple[int, int]:
+    """Where the rings of now and of the offset start. That of the past follows the header."""
+    now = HEADER + ((int(row[PAST]) + LANES - 1) & -LANES)
+    return now, now + ((int(row[NOW]) + LANES - 1) & -LANES)
 
 
 @step
 def rank_clear(state: np.ndarray, channel: int) -> None:
     """Empty one channel's windows."""
     row = state[channel]
-    pooled = int(row[PAST] + row[NOW])
+    now, offset = _starts(row)
+    pooled = np.int64(row[PAST] + row[NOW])
     row[PAST_AT:HEADER] = 0
-    row[HEADER:] = EMPTY
     row[TIES] = (pooled**3 - pooled) // 6
+    row[HEADER:] = EMPTY
+    row[HEADER + row[PAST] : now] = PADDING
+    row[now + row[NOW] : offset] = PADDING
 
 
 @kernel("void(i4[:, ::1])")
@@ -42,31 +62,106 @@ def _clear_all(state: np.ndarray) -> None:
         rank_clear(state, channel)
 
 
-@step
+@inlined
 def _key(x: float) -> int:
     bits = int(np.float32(x).view(np.int32))
     return bits if bits >= 0 else -(bits & 0x7FFFFFFF)
 
 
-@step
-def _count(window: np.ndarray, key: int) -> tuple[int, int]:
-    below = equal = np.int32(0)
-    for i in range(len(window)):
-        below = np.int32(below + (window[i] < np.int32(key)))
-        equal = np.int32(equal + (window[i] == np.int32(key)))
-    return int(below), int(equal)
+@inlined
+def _count(row: np.ndarray, new: int, aged: int, entering: int, gone: int) -> tuple[int, ...]:
+    """One pass over both windows as they stand, for the four keys that are about to move.
+
+    Gives the change in LEAD, but for pairs of moving keys, and how many readings equal each key.
+    """
+    now, offset = _starts(row)
+    a, b, c, d = splat(row, new), splat(row, aged), splat(row, entering), splat(row, gone)
+    one, two, high = splat(row, 1), splat(row, 2), splat(row, 1 << 16)
+    lead = same_a = same_b = same_c = same_d = splat(row, 0)
+    for at in range(HEADER, now, LANES):
+        keys = load(row, at)
+        lead = tally(tally(lead, keys < a, two), b < keys, two)
+        same_a, same_b = tally(same_a, keys == a, one), tally(same_b, keys == b, one)
+        same_c, same_d = tally(same_c, keys == c, one), tally(same_d, keys == d, one)
+    lead = lead + same_a + same_b - same_c - same_d
+    for at in range(now, offset, LANES):
+        keys = load(row, at)
+        lead = tally(tally(lead, c < keys, two), keys < d, two)
+        same_a, same_b = tally(same_a, keys == a, one), tally(same_b, keys == b, one)
+        same_c, same_d = tally(same_c, keys == c, one), tally(same_d, keys == d, one)
+    # A sum of signs is twice the count on one side, plus the equals, less the number of keys.
+    change = total(lead + same_c + same_d) - 2 * (offset - HEADER)
+    first, second = total(same_a + same_b * high), total(same_c + same_d * high)
+    return change, first & 0xFFFF, first >> 16, second & 0xFFFF, second >> 16
+
+
+@inlined
+def _slide(row: np.ndarray, new: int, hold: bool) -> None:
+    """Take in a key, and bring LEAD and TIES up to date."""
+    now, offset = _starts(row)
+    aged = ring_oldest(row, NOW_AT, now)
+    entering = ring_push(row, OFFSET_AT, offset, row[OFFSET], aged)
+    gone = ring_oldest(row, PAST_AT, HEADER)
+    if hold:
+        entering = gone
+    lead, same_new, same_aged, same_entering, same_gone = _count(row, new, aged, entering, gone)
+    lead += _sign(new, entering) - _sign(aged, entering) - _sign(new, gone) + _sign(aged, gone)
+    row[LEAD] += lead
+    # The keys move one by one, and a group's t-th member adds t(t - 1) / 2 to TIES.
+    same_new += 1 - (new == aged)
+    same_gone += (gone == new) - (gone == aged)
+    same_entering += 1 + (entering == new) - (entering == aged) - (entering == gone)
+    joined = same_new * (same_new - 1) + same_entering * (same_entering - 1)
+    row[TIES] += (joined - same_aged * (same_aged - 1) - same_gone * (same_gone - 1)) >> 1
+    ring_push(row, NOW_AT, now, row[NOW], new)
+    if not hold:
+        ring_push(row, PAST_AT, HEADER, row[PAST], entering)
+
+
+@inlined
+def _sign(a: int, b: int) -> int:
+    return int(a > b) - int(a < b)
 
 
 @step
-def _swap(row: np.ndarray, own: np.ndarray, other: np.ndarray, new: int, old: int) -> int:
-    if new == old:
-        return 0
-    below_new, equal_new = _count(other, new)
-    below_old, equal_old = _count(other, old)
-    joined = equal_new + _count(own, new)[1]
-    left = equal_old + _count(own, old)[1]
-    row[TIES] += (joined * (joined - 1) - left * (left + 1)) // 2
-    return 2 * (below_new - below_old) + equal_new - equal_old
+def _tied_z(row: np.ndarray) -> float:
+    """The size of z by the saddlepoint, or zero if the windows hold too many distinct values."""
+    now, offset = _starts(row)
+    sizes = row[len(row) - MAX_GROUPS :]
+    one, none = splat(row, 1), splat(row, PADDING)
+    key, groups, occupied = -EMPTY, -1, 0
+    while key != PADDING:  # each pass counts one key, and finds the next above it
+        if groups == MAX_GROUPS:
+            return 0.0
+        wanted, above, same = splat(row, key), none, splat(row, 0)
+        for at in range(HEADER, offset, LANES):
+            keys = load(row, at)
+            same = tally(same, keys == wanted, one if at < now else splat(row, 1 + (1 << 16)))
+            keys = pick(wanted < keys, keys, none)
+            above = pick(keys < above, keys, above)
+        if groups >= 0:
+            counts = total(same)
+            sizes[groups] = counts & 0xFFFF
+            occupied |= int(counts > 0xFFFF) << groups
+        key, groups = least(above), groups + 1
+    rising, gap = row[LEAD] > 0, 0.0
+    for group in range(1, groups):
+        if occupied >> (group if rising else group - 1) & 1:
+            gap = max(gap, (sizes[group - 1] + sizes[group]) / 2)
+    return tied_z(sizes[:groups][:: 1 if rising else -1], row[NOW], abs(row[LEAD]), gap)
+
+
+@inlined
+def _z(row: np.ndarray, table: np.ndarray) -> float:
+    """Midranks against the table without ties err on the quiet side. In the tail, do better."""
+    lead, pairs = int(row[LEAD]), int(row[PAST]) * int(row[NOW])
+    z = table[np.uint64((pairs - abs(lead) + 1) >> 1)]
+    if row[TIES]:
+        pooled = float(row[PAST] + row[NOW])
+        lost = 6.0 * row[TIES] / (pooled * (pooled * pooled - 1))
+        if lost > SLIGHT_TIES and z * z > TAIL * TAIL * (1 - lost):
+            z = max(z, _tied_z(row))
+    return z if lead > 0 else -z
 
 
 @step
@@ -79,26 +174,13 @@ def rank_step(
     until a channel's windows are full. Where `hold` is set, now slides but the past stands still.
     """
     for channel in range(len(state)):
-        out[channel] = np.nan
-        if math.isnan(x[channel]):
-            continue
-        row = state[channel]
-        past, now = int(row[PAST]), int(row[NOW])
-        before = row[HEADER : HEADER + past]
-        latest = row[HEADER + past : HEADER + past + now]
-        key = _key(x[channel])
-        aged = ring_push(row, NOW_AT, HEADER + past, now, key)
-        row[LEAD] += _swap(row, latest, before, key, aged)
-        aged = ring_push(row, OFFSET_AT, HEADER + past + now, row[OFFSET], aged)
-        if not hold[channel]:
-            gone = ring_push(row, PAST_AT, HEADER, past, aged)
-            row[LEAD] -= _swap(row, before, latest, aged, gone)
-        if before[row[PAST_AT]] != EMPTY:
-            lead = float(abs(row[LEAD]))
-            if row[TIES] and lead:
-                lead /= math.sqrt(1 - 6.0 * row[TIES] / ((past + now) ** 3 - past - now))
-            z = table[max(0, math.ceil((past * now - lead) / 2))]
-            out[channel] = z if row[LEAD] > 0 else -z
+        z = np.nan
+        if not math.isnan(x[channel]):
+            row = state[channel]
+            _slide(row, _key(x[channel]), hold[channel])
+            if ring_oldest(row, PAST_AT, HEADER) != EMPTY:
+                z = _z(row, table)
+        out[channel] = z
 
 
 @kernel("void(i4[:, ::1], f8[::1], f8[:, ::1], b1[::1], f8[:, ::1])")

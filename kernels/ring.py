@@ -2,10 +2,15 @@
 
 import numpy as np
 
-from kernels.compile import step
+from kernels.compile import inlined
 
 
-@step
+@inlined
+def ring_oldest(row: np.ndarray, cursor: int, start: int) -> int:
+    return int(row[np.uint64(start + row[cursor])])
+
+
+@inlined
 def ring_push(row: np.ndarray, cursor: int, start: int, size: int, value: int) -> int:
     """Put `value` in the ring `row[start : start + size]`, and return the oldest, which leaves.
 
@@ -14,7 +19,7 @@ def ring_push(row: np.ndarray, cursor: int, start: int, size: int, value: int) -
     if size == 0:
         return value
     place = row[cursor]
-    oldest = row[start + place]
-    row[start + place] = value
+    oldest = ring_oldest(row, cursor, start)
+    row[np.uint64(start + place)] = value  # an unsigned index skips the test for a negative one
     row[cursor] = place + 1 if place + 1 < size else 0
     return oldest

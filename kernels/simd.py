@@ -13,7 +13,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from kernels.compile import inlined
 
 BYTES = 64
 INDEX = ir.IntType(32)
@@ -40,26 +42,19 @@ class VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
-def _compiled(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[[Any], Any]:
+def _compiled(
+    result: Callable[..., Any], emit: Callable[..., Any], *kinds: Any
+) -> Callable[[Any], Any]:
     """Compile a function as `emit(context, builder, signature, *arguments)`.
 
     `result` gives its type from those of its arguments, or None where it does not apply.
     """
 
-    @intrinsic
-    def lowered(typing: Any, arguments: Any) -> Any:
-        signature = result(*arguments)(*arguments)
-
-        def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
-            return emit(context, builder, signature, *cgutils.unpack_tuple(builder, packed[0]))
-
-        return signature.return_type(arguments), generate
-
     def register(function: Any) -> Any:
-        @overload(function, jit_options={"forceinline": True, "_nrt": False})
-        def choose(*arguments: Any) -> Any:
-            return (lambda *arguments: lowered(arguments)) if result(*arguments) else None
-
+        type_callable(function)(lambda context: result)
+        lower_builtin(function, *kinds or [types.VarArg(types.Any)])(
+            lambda context, builder, signature, values: emit(context, builder, signature, *values)
+        )
         return function
 
     return register
@@ -90,12 +85,41 @@ def _splat(context: Any, builder: Any, signature: Any, array: Any, value: Any) -
     return builder.shuffle_vector(first, blank, ir.VectorType(INDEX, kind.lanes)(None))
 
 
-def _total(context: Any, builder: Any, signature: Any, vector: Any) -> Any:
-    add = builder.fadd if isinstance(signature.return_type, types.Float) else builder.add
+def _fold(builder: Any, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
     while (half := vector.type.count // 2) > 0:
         halves = (ir.VectorType(INDEX, half)(list(range(i, i + half))) for i in (0, half))
-        vector = add(*(builder.shuffle_vector(vector, vector, lanes) for lanes in halves))
+        vector = join(*(builder.shuffle_vector(vector, vector, lanes) for lanes in halves))
     return builder.extract_element(vector, INDEX(0))
+
+
+def _total(context: Any, builder: Any, signature: Any, vector: Any) -> Any:
+    real = isinstance(signature.return_type, types.Float)
+    return _fold(builder, vector, builder.fadd if real else builder.add)
+
+
+def _least(context: Any, builder: Any, signature: Any, vector: Any) -> Any:
+    return _fold(builder, vector, lambda a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
+
+
+def _pair_sums(context: Any, builder: Any, signature: Any, a: Any, b: Any) -> Any:
+    lanes = a.type.count
+    sides = (ir.VectorType(INDEX, lanes)(list(range(i, 2 * lanes, 2))) for i in (0, 1))
+    return builder.fadd(*(builder.shuffle_vector(a, b, side) for side in sides))
+
+
+def _rest(context: Any, builder: Any, signature: Any, array: Any, at: Any) -> Any:
+    whole = context.make_array(signature.args[0])(context, builder, array)
+    at = builder.mul(at, builder.extract_value(whole.shape, 1))
+    view = context.make_array(signature.return_type)(context, builder)
+    context.populate_array(
+        view,
+        data=builder.gep(whole.data, [at]),
+        shape=[builder.sub(whole.nitems, at)],
+        strides=[whole.itemsize],
+        itemsize=whole.itemsize,
+        meminfo=None,
+    )
+    return view._getvalue()
 
 
 def _bits(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
@@ -128,20 +152,39 @@ def total(vector: Any) -> Any:
     return vector.sum().item()
 
 
+@_compiled(lambda vector: vector.dtype, _least)
+def least(vector: Any) -> int:
+    """The least lane of a vector of integers."""
+    return int(vector.min())
+
+
+@_compiled(lambda a, b: a, _pair_sums)
+def pair_sums(a: Any, b: Any) -> Any:
+    """The sums of neighbouring lanes of floats: those of `a`, then those of `b`."""
+    return np.concatenate([a, b]).reshape(-1, 2).sum(1)
+
+
+@_compiled(lambda array, at: array.copy(ndim=1) if _contiguous(array) else None, _rest)
+def rest(array: np.ndarray, row: int) -> np.ndarray:
+    """A flat view of a matrix, from a row on."""
+    return array[row:].reshape(-1)
+
+
 @_compiled(lambda mask, a, b: a, lambda context, builder, signature, *v: builder.select(*v))
 def pick(mask: Any, chosen: Any, otherwise: Any) -> Any:
     return np.where(mask, chosen, otherwise)
+
+
+@inlined
+def tally(counts: Any, mask: Any, amount: Any) -> Any:
+    """`counts`, with `amount` added where the mask is set."""
+    return pick(mask, counts + amount, counts)
 
 
 @_compiled(lambda mask: types.int64, _bits)
 def bits(mask: Any) -> int:
     """A whole number whose bit i is lane i."""
     return sum(1 << int(lane) for lane in np.flatnonzero(mask))
-
-
-@_compiled(lambda word: word, lambda context, builder, signature, word: builder.ctpop(word))
-def count_bits(word: int) -> int:
-    return int(word).bit_count()
 
 
 @_compiled(
@@ -154,7 +197,7 @@ def lowest_bit(word: int) -> int:
 
 
 def _define(function: Any, symbol: str, instruction: str = "") -> None:
-    def result(a: Any, b: Any = None) -> Any:
+    def result(a: Any, b: Any) -> Any:
         if not isinstance(a, Vector) or a != b:
             return None
         return a if instruction else Vector(types.boolean, a.lanes)
@@ -167,7 +210,7 @@ def _define(function: Any, symbol: str, instruction: str = "") -> None:
             return getattr(builder, f"f{instruction}")(a, b, flags=["contract"])
         return getattr(builder, instruction)(a, b)
 
-    _compiled(result, emit)(function)
+    _compiled(result, emit, Vector, Vector)(function)
 
 
 _define(operator.add, "+", "add")

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from kernels.forest import VARIANTS, forest_mean
+from kernels.forest import VARIANTS, forest_mean, new_forest
 from monitor.errors import UserError
 from monitor.model import Part, array
+
+MAX_TREES = 10_000
 
 
 class Forest:
@@ -22,7 +24,8 @@ class Forest:
         leaf = np.isnan(threshold)
         ahead = (jump > np.arange(len(jump))) & (jump < len(jump))
         if not (
-            len(roots)
+            0 < len(roots) <= MAX_TREES
+            and len(sources) <= VARIANTS * features
             and values.size
             and (roots < len(column)).all()
             and leaf[-1]
@@ -34,13 +37,14 @@ class Forest:
             raise UserError("the model file is damaged: a forest's nodes do not form trees")
         self.features = features
         self.outputs: int = values.shape[1]
-        self._arrays = (roots, column, threshold, jump, sources, values)
-        self._inputs = np.zeros(len(sources), np.float32)
+        self._arrays = (*new_forest(roots, column, threshold, jump, sources), values)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         x = np.ascontiguousarray(x, np.float32)
+        if not x.flags.writeable:  # to numba that is another type
+            x = x.copy()
         if x.shape[1] != self.features:
             raise ValueError(f"the forest takes {self.features} features, not {x.shape[1]}")
         out = np.empty((len(x), self.outputs), np.float32)
-        forest_mean(*self._arrays, x, self._inputs, out)
+        forest_mean(*self._arrays, x, out)
         return out

@@ -1,0 +1,103 @@
+"""A symmetric matrix, of which only the lower triangle is kept, in tiles of 8 by 8.
+
+The tiles follow each other in a flat array, row by row. That halves the memory that an update
+passes over, which is what limits its speed. Vectors are padded with zeros to whole tiles.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from kernels.compile import inlined, step
+from kernels.simd import load, pair_sums, pick, splat, store, total
+
+SIDE = 8
+TILE = SIDE * SIDE
+
+
+def to_tiles(matrix: np.ndarray) -> np.ndarray:
+    blocks = len(matrix) // SIDE
+    tiles = ((matrix + matrix.T) / 2).reshape(blocks, SIDE, blocks, SIDE).swapaxes(1, 2)
+    return tiles[np.tril_indices(blocks)].reshape(-1)
+
+
+@inlined
+def place(i: int, j: int) -> np.uint64:
+    """The index of an element on or below the diagonal, or anywhere in a diagonal tile."""
+    block = i // SIDE
+    return np.uint64((block * (block + 1) // 2 + j // SIDE) * TILE + i % SIDE * SIDE + j % SIDE)
+
+
+@step
+def get_column(tiles: np.ndarray, k: int, factor: float, out: np.ndarray) -> None:
+    for j in range(len(out)):
+        out[j] = factor * tiles[place(max(j, k), min(j, k))]
+
+
+@step
+def set_column(tiles: np.ndarray, k: int, factor: float, column: np.ndarray) -> None:
+    for j in range(len(column)):
+        tiles[place(max(j, k), min(j, k))] = factor * column[j]
+        if j // SIDE == k // SIDE:
+            tiles[place(min(j, k), max(j, k))] = factor * column[j]
+
+
+@step
+def multiply(tiles: np.ndarray, x: np.ndarray, out: np.ndarray) -> float:
+    """Set `out` to the matrix times `x`, and return its product with `x`."""
+    at, zero = 0, splat(x, 0)
+    for i in range(0, len(x), SIDE):
+        w = x[i:]
+        w0, w1, w2, w3 = splat(x, w[0]), splat(x, w[1]), splat(x, w[2]), splat(x, w[3])
+        w4, w5, w6, w7 = splat(x, w[4]), splat(x, w[5]), splat(x, w[6]), splat(x, w[7])
+        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero
+        for j in range(0, i + 1, SIDE):
+            r0, r1, r2, r3 = _four_rows(tiles, at)
+            r4, r5, r6, r7 = _four_rows(tiles, at + TILE // 2)
+            at += TILE
+            part = (w0 * r0 + w1 * r1 + w2 * r2 + w3 * r3) + (w4 * r4 + w5 * r5 + w6 * r6 + w7 * r7)
+            if j < i:  # the tile stands for its mirror image too
+                store(out, j, load(out, j) + part)
+                v = load(x, j)
+                s0, s1, s2, s3 = s0 + r0 * v, s1 + r1 * v, s2 + r2 * v, s3 + r3 * v
+                s4, s5, s6, s7 = s4 + r4 * v, s5 + r5 * v, s6 + r6 * v, s7 + r7 * v
+            else:
+                low = pair_sums(pair_sums(s0, s1), pair_sums(s2, s3))
+                high = pair_sums(pair_sums(s4, s5), pair_sums(s6, s7))
+                store(out, i, part + pair_sums(low, high))
+    form = zero
+    for j in range(0, len(x), SIDE):
+        form = form + load(out, j) * load(x, j)
+    return total(form)
+
+
+@inlined
+def _four_rows(tiles: np.ndarray, at: int) -> tuple[Any, Any, Any, Any]:
+    return load(tiles, at), load(tiles, at + 8), load(tiles, at + 16), load(tiles, at + 24)
+
+
+@step
+def subtract_outer(tiles: np.ndarray, u: np.ndarray, sign: float) -> None:
+    """Take sign·uu' from the matrix. Diagonal tiles stay exactly symmetric, as they must:
+    forgetting would amplify any skew."""
+    for i in range(len(u) - SIDE, -1, -SIDE):  # backwards: the last tiles are still in the cache
+        at, w = np.int64(place(i, i)), u[i:]
+        for j in range(i, -1, -SIDE):
+            v = splat(u, sign) * load(u, j)
+            for r in range(SIDE):
+                store(tiles, at + r * SIDE, load(tiles, at + r * SIDE) - splat(u, w[r]) * v)
+            at -= TILE
+
+
+@step
+def scale_blocks(
+    tiles: np.ndarray, flags: np.ndarray, where_set: float, where_clear: float
+) -> None:
+    """Scale the elements whose row and column are both flagged, and those where neither is."""
+    for i in range(len(flags)):
+        factor = where_set if flags[i] else where_clear
+        if factor != 1:
+            for j in range(0, i + 1, SIDE):
+                at = np.int64(place(i, j))
+                row, alike = load(tiles, at), load(flags, j) == splat(flags, flags[i])
+                store(tiles, at, pick(alike, row * splat(tiles, factor), row))
