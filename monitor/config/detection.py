@@ -32,7 +32,7 @@ class Channel(Section):
     unit: str = ""
     limits: Bounds = Bounds()  # hard limits: the engine is in trouble
     range: Bounds = Bounds()  # what can physically be read: beyond it the sensor is in trouble
-    resolution: float | None = Field(None, gt=0)  # one count of the sensor; learned if absent
+    resolution: float | None = Field(default=None, gt=0)  # one count of the sensor; learned if absent
 
     @model_validator(mode="after")
     def _categories_have_no_order(self) -> Self:
@@ -68,15 +68,15 @@ class Alerts(Section):
 class Rank(Section):
     """Windows of the rank test, in readings."""
 
-    past: int = Field(100, ge=2, le=2000)
-    now: int = Field(10, ge=1, le=200)
-    offset: int = Field(10, ge=0, le=2000)
+    past: int = Field(default=100, ge=2, le=2000)
+    now: int = Field(default=10, ge=1, le=200)
+    offset: int = Field(default=10, ge=0, le=2000)
     side: Literal["both", "up", "down"] = "both"
-    significance: float = Field(1e-4, gt=0, lt=1)
+    significance: float = Field(default=1e-4, gt=0, lt=1)
 
 
 class Rfad(Section):
-    trees: int = Field(32, ge=1, le=1000)
+    trees: int = Field(default=32, ge=1, le=1000)
     fakes: Literal["uniform", "marginal"] = "uniform"
 
 

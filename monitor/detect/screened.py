@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from kernels.screen.layout import GATED, LEARNING, REJECTED, WATCHING
 from monitor.packing import pack, unpack
 
-# A row's status
-WATCHING, LEARNING, GATED, REJECTED = range(4)
+__all__ = ["DETECTORS", "GATED", "LEARNING", "REJECTED", "WATCHING", "Screened"]
 
 DETECTORS = ("shift", "rank", "t2", "drift", "rfad")  # the first stage scores all but the last
 

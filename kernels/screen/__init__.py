@@ -1,0 +1,1 @@
+"""The first detection stage, as one compiled loop over the rows of a block."""

@@ -1,0 +1,202 @@
+"""When evidence becomes a finding, and when the finding ends.
+
+A finding holds its channel's references, so that a lasting fault stays in view.
+"""
+
+import math
+
+import numpy as np
+
+from kernels.compile import step
+from kernels.hotelling import hotelling_contributions, hotelling_score_deviation
+from kernels.screen import layout as at
+from kernels.screen.baseline import restart_level, take_back_level
+from kernels.screen.evidence import clear_evidence, fill_vector, score_of, smoothed
+from kernels.screen.persistence import NO_NEWS, PERSISTENCE, follow_score, has_calmed
+from kernels.screen.records import refresh_due, report
+from kernels.screen.slopes import forget_waiting
+from kernels.screen.teaching import forget_pending
+
+RELEASE_SCORE = 0.6
+RELEASE_SIZE = 0.5  # of the deviation that was found
+BLAMED = 3  # channels that a joint finding names
+
+
+@step
+def _watched_by(k: int) -> int:
+    """The statistic whose mean says if what statistic `k` found is still there."""
+    return at.LEVEL_MID if k in (at.RANK, at.STEP, at.INSTANT) else k
+
+
+@step
+def _against_past(k: int) -> bool:
+    return at.SHIFT_FAST <= k <= at.SHIFT_SLOW
+
+
+@step
+def _reference(asset: at.Asset, work: at.Work, k: int, c: int) -> float:
+    """What statistic `k` expects of the channel now, in standard units."""
+    ch, row = asset.channel, work.row
+    if not _against_past(k):
+        return row[at.PREDICTED, c] + ch[at.LEVEL, c]
+    past = ch[at.PAST_SUM, c] / (ch[at.PAST_WEIGHT, c] + 1e-300) if k == at.SHIFT_FAST else 0.0
+    return row[at.PREDICTED, c] + row[at.RESIDUAL, c] - row[at.RECENT_RESIDUAL, c] + past
+
+
+@step
+def _report(
+    asset: at.Asset, work: at.Work, findings: np.ndarray, c: int, phase: int, score: float
+) -> None:
+    ch, k = asset.channel, int(asset.channel[at.FOUND, c]) - 1
+    observed, expected = ch[at.LAST, c], ch[at.CENTRE, c] + ch[at.SCALE, c] * ch[at.SEEN_EXPECTED, c]
+    report(findings, at.ANOMALY, c, phase, ch[at.FOUND_ONSET, c], score, observed, expected, k)
+
+
+@step
+def _begin(plan: at.Plan, asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> None:
+    ch, bank, k = asset.channel, asset.bank, 0
+    for other in range(at.STATISTICS):
+        k = other if score_of(bank, other, c) > score_of(bank, k, c) else k
+    watched = _watched_by(k)
+    ch[at.FOUND, c], ch[at.FOUND_ONSET, c] = k + 1, bank[at.CALM_T, k, c]
+    sized = score_of(bank, watched, c) > RELEASE_SCORE
+    ch[at.FOUND_SIZE, c] = smoothed(bank, watched, c) if sized else np.nan
+    ch[at.FOUND_ROWS, c] = ch[at.CALM_RUN, c] = 0
+    if k == at.CARRIED:
+        restart_level(ch, c)
+    take_back_level(ch, c)
+    ch[at.SEEN_EXPECTED, c] = _reference(asset, work, k, c)
+    _report(asset, work, findings, c, at.FIRM, work.row[at.SCORE, c])
+    if plan.settings[at.SELF_TAUGHT]:
+        forget_pending(asset, c)
+        return
+    forget_waiting(asset, c)
+    if asset.own[at.REPLACED] < 0:
+        _quarantine(plan, asset, work, c)
+
+
+@step
+def _quarantine(plan: at.Plan, asset: at.Asset, work: at.Work, c: int) -> None:
+    """Stop a faulty channel from misleading its neighbours, and drop what it has told them."""
+    ch = asset.channel
+    asset.own[at.REPLACED] = c
+    for lag in range(len(at.LAG_SPANS)):
+        asset.inputs[1 + lag, c] = ch[at.EXPECTED_LAGS + lag, c]
+    error = work.row[at.PREDICTED, c] + work.row[at.RESIDUAL, c] - ch[at.SEEN_EXPECTED, c]
+    for j in range(asset.bank.shape[2]):
+        misled = plan.coupling[c, j] * error**2 > 0.25 * work.row[at.VARIANCE, j]
+        if misled and not ch[at.FOUND, j]:
+            clear_evidence(asset, j)
+            take_back_level(ch, j)
+            forget_waiting(asset, j)
+
+
+@step
+def _catch_up(bank: np.ndarray, c: int, fast: int, slow: int) -> None:
+    """When a fast mean says that a deviation is over, do not wait for a slow one to decay."""
+    near, far = smoothed(bank, fast, c), smoothed(bank, slow, c)
+    per_unit = bank[at.WEIGHT, fast, c] / math.sqrt(bank[at.SQUARES, fast, c] + 1e-300)
+    clearly = abs(far - near) * per_unit * bank[at.SENSITIVITY, fast, c] > RELEASE_SCORE
+    if clearly and abs(near) < 0.4 * abs(far):
+        bank[at.SUM, slow, c] = near * bank[at.WEIGHT, slow, c]
+
+
+@step
+def _follow(asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> None:
+    ch, bank, row = asset.channel, asset.bank, work.row
+    k, score, size = int(ch[at.FOUND, c]) - 1, row[at.SCORE, c], ch[at.FOUND_SIZE, c]
+    if row[at.PRECISION, c] > 0:
+        ch[at.SEEN_EXPECTED, c] = _reference(asset, work, k, c)
+        ch[at.FOUND_ROWS, c] += 1
+        lasting = smoothed(bank, _watched_by(k), c) / size > RELEASE_SIZE
+        ch[at.CALM_RUN, c] = 0 if lasting or score > RELEASE_SCORE else ch[at.CALM_RUN, c] + 1
+    ended = has_calmed(ch[at.CALM_RUN, c], ch[at.FOUND_ROWS, c]) or ch[at.SENSOR_FAULT, c] != 0
+    if ended or refresh_due(asset.own):
+        present = abs(smoothed(bank, at.LEVEL_FAST, c)) > abs(smoothed(bank, at.LEVEL_MID, c)) / 2
+        firm = score >= 1 and present
+        _report(asset, work, findings, c, at.ENDED if ended else at.FIRM if firm else at.FADING, score)
+    if ended:
+        ch[at.FOUND, c] = ch[at.OVER_RUN, c] = 0
+        if asset.own[at.REPLACED] == c:
+            asset.own[at.REPLACED] = -1
+
+
+@step
+def _blame(plan: at.Plan, asset: at.Asset, work: at.Work, joint: int, findings: np.ndarray, phase: int) -> None:
+    """Report the channels that add most to a joint statistic."""
+    ch, state = asset.channel, asset.joint
+    fill_vector(plan, asset, work, joint)
+    vector = work.row[at.VECTOR, : asset.bank.shape[2]]
+    share = work.row[at.VALUE, : len(vector)]
+    if joint == at.DIRECTED:
+        for c in range(len(share)):
+            share[c] = 0.0 if math.isnan(vector[c]) else vector[c]
+    else:
+        hotelling_score_deviation(asset.hotelling[joint], vector)
+        hotelling_contributions(asset.hotelling[joint], share)
+    most = 1e-300
+    for c in range(len(share)):
+        share[c] = abs(share[c])
+        most = max(most, share[c])
+    score = state[at.JOINT_Z, joint] * state[at.JOINT_SENSITIVITY, joint]
+    for _ in range(BLAMED):
+        c = 0
+        for other in range(len(share)):
+            c = other if share[other] > share[c] else c
+        if share[c] >= most / 2 or phase == at.ENDED:
+            expected = ch[at.CENTRE, c] + ch[at.SCALE, c] * _reference(asset, work, at.INSTANT, c)
+            onset, strength, k = state[at.JOINT_ONSET, joint], score * share[c] / most, at.STATISTICS + joint
+            report(findings, at.JOINT, c, phase, onset, strength, ch[at.LAST, c], expected, k)
+        share[c] = -1
+
+
+@step
+def _judge_joint(plan: at.Plan, asset: at.Asset, work: at.Work, joint: int, findings: np.ndarray) -> None:
+    state = asset.joint
+    score = state[at.JOINT_Z, joint] * state[at.JOINT_SENSITIVITY, joint]
+    phase = follow_score(state, joint, score, asset.own[at.LAST_T], refresh_due(asset.own))
+    if state[at.JOINT_ROWS, joint] == 1:
+        for c in range(asset.bank.shape[2]):
+            take_back_level(asset.channel, c)
+    if phase != NO_NEWS:
+        _blame(plan, asset, work, joint, findings, phase)
+
+
+@step
+def has_joint_finding(asset: at.Asset) -> bool:
+    rows = asset.joint[at.JOINT_ROWS]
+    return rows[at.T2] + rows[at.SMOOTH_T2] + rows[at.DIRECTED] > 0
+
+
+@step
+def judge(plan: at.Plan, asset: at.Asset, work: at.Work, findings: np.ndarray) -> None:
+    """Start, follow and end findings. At most one channel starts a row: the one most to blame."""
+    ch, row, leader, due = asset.channel, work.row, -1, False
+    for c in range(asset.bank.shape[2]):
+        if ch[at.FOUND, c]:
+            _follow(asset, work, c, findings)
+        elif row[at.SCORE, c] >= 1:
+            ch[at.OVER_RUN, c] += row[at.PRECISION, c] > 0
+            due |= ch[at.OVER_RUN, c] >= PERSISTENCE
+            leader = c if leader < 0 or row[at.SCORE, c] > row[at.SCORE, leader] else leader
+        elif row[at.PRECISION, c] > 0:
+            ch[at.OVER_RUN, c] = 0
+    if due and ch[at.OVER_RUN, leader] >= PERSISTENCE - 1:
+        _begin(plan, asset, work, leader, findings)
+    for joint in range(at.JOINTS):
+        _judge_joint(plan, asset, work, joint, findings)
+    held = has_joint_finding(asset)
+    for c in range(asset.bank.shape[2]):
+        if held or ch[at.FOUND, c]:
+            for slow in range(at.LEVEL_MID, at.CARRIED):
+                _catch_up(asset.bank, c, slow - 1, slow)
+
+
+@step
+def set_holds(asset: at.Asset, hold: np.ndarray) -> bool:
+    """Mark the channels that must not be learned from. Returns whether there is any."""
+    ch, joint, some = asset.channel, has_joint_finding(asset), False
+    for c in range(len(hold)):
+        hold[c] = joint | (ch[at.FOUND, c] > 0) | (ch[at.OVER_RUN, c] > 0) | (ch[at.EXCEEDED, c] != 0)
+        some |= hold[c]
+    return some

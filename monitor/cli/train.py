@@ -1,0 +1,30 @@
+"""`onwing train`"""
+
+from pathlib import Path
+
+import click
+
+from monitor.cli._options import NEW_FILE, config_option, load, logs_argument
+
+
+@click.command()
+@config_option
+@click.option("-o", "--output", type=NEW_FILE, required=True, help="The model file to write.")
+@logs_argument
+def command(config_path: Path, output: Path, logs: tuple[Path, ...]) -> None:
+    """Learn a model from healthy logs.
+
+    Thresholds follow from the configuration's false_alert_every. It reports the rate that it
+    could verify, and any log that looks unhealthy.
+
+    \b
+    Example:
+      onwing train -c engine.toml -o engine.model logs/healthy/
+    """
+    from monitor.ground.logs import read_whole
+    from monitor.ground.training import train
+
+    config, _ = load(config_path)
+    model, report = train(config, read_whole(logs, config), show_progress=True)
+    model.save(output)
+    click.echo(str(report))

@@ -1,0 +1,80 @@
+"""RFAD's place in the second stage: its votes become scores, and its scores findings."""
+
+import math
+
+import numpy as np
+
+from kernels.screen import layout as at
+from kernels.votes import MOST_FROM_ONE_ROW, judge_votes, new_votes
+from monitor.config import Config
+from monitor.detect.finding import Finding
+from monitor.detect.plan import budget_factor
+from monitor.detect.rfad import Rfad
+from monitor.detect.screened import WATCHING, Screened
+from monitor.model import Model, array
+
+BLAMED = 3
+State = tuple[np.ndarray, np.ndarray]  # the decayed codes, and the smoothed votes
+
+
+class ForestWatch:
+    def __init__(self, config: Config, model: Model) -> None:
+        self._config = config
+        self._rfad = Rfad(config, model.parts["rfad"])
+        self._usual, margin = array(model.parts["rfad"], "threshold", np.float64, 2).tolist()
+        self._margin = max(margin * budget_factor(config, model.parts["screen"]), 1e-9)
+
+    def new_state(self) -> State:
+        return self._rfad.new_state(), new_votes()
+
+    def process(
+        self, state: State, screened: Screened, shed: bool
+    ) -> tuple[np.ndarray, list[tuple[int, list[Finding]]]]:
+        """Each row's score, and the findings by row."""
+        features = self._rfad.features(state[0], screened)
+        if shed:
+            return np.full(len(screened), np.nan, np.float32), []
+        scores = (self._rfad.score(features) - np.float32(self._usual)) / np.float32(self._margin)
+        unseen: dict[int, dict[str, str]] = {}
+        for row, name, text in self._rfad.novelties(screened):
+            scores[row] = MOST_FROM_ONE_ROW
+            unseen.setdefault(row, {})[name] = text
+        scores[screened.status != WATCHING] = np.nan
+        table = np.empty((len(screened) // 2 + 4, at.FINDING_FIELDS))
+        judge_votes(state[1], scores, screened.t, screened.first, table)
+        found = []
+        for line in table[1 : 1 + int(table[0, at.KIND])].tolist():
+            row = int(line[at.ROW])
+            found.append((row, self._blame(screened, features[row], line, unseen.get(row, {}))))
+        return scores, found
+
+    def _blame(
+        self, screened: Screened, features: np.ndarray, line: list[float], unseen: dict[str, str]
+    ) -> list[Finding]:
+        row, config = int(line[at.ROW]), self._config
+        blamed = [(name, 1.0) for name in unseen] or self._rfad.blame(features)[:BLAMED]
+        if not blamed:
+            farthest = np.nan_to_num(np.abs(features[: len(config.monitored)])).argmax()
+            blamed = [(config.monitored[farthest], 1.0)]
+        findings = []
+        for name, weight in blamed:
+            observed = expected = math.nan
+            if name in config.monitored:
+                c = config.monitored.index(name)
+                observed, expected = float(screened.values[row, c]), float(screened.expected[row, c])
+            if weight >= blamed[0][1] / 2:
+                findings.append(
+                    Finding(
+                        at.FOREST,
+                        name,
+                        int(line[at.PHASE]),
+                        line[at.ONSET],
+                        line[at.STRENGTH] * weight / blamed[0][1],
+                        observed,
+                        expected,
+                        at.VOTES,
+                        config.channels[name].unit if name in config.channels else "",
+                        unseen.get(name, ""),
+                    )
+                )
+        return findings

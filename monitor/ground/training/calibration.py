@@ -1,0 +1,104 @@
+"""Thresholds that share one false-alert budget, from statistics traced on held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+from sklearn.covariance import ledoit_wolf
+
+from kernels.screen import layout as at
+from monitor.ground.training.tails import caution, fit_tail, lasting
+
+AIM = 0.6  # of the budget, since a rate set from a short record is uncertain
+SPANS = (*at.SPANS, *(at.SPANS[k] for k in at.JOINT_SOURCES), 8.0)
+# Each statistic's share of the budget. The step test runs only without a model.
+SHARES = np.zeros(at.VOTES + 1)
+SHARES[[at.RANK, at.SHIFT_FAST, at.SHIFT_MID, at.SHIFT_SLOW]] = 1, 2, 4, 16
+SHARES[at.INSTANT : at.STATISTICS] = 1, 1, 1, 1, 1, 1
+SHARES[at.STATISTICS :] = 2, 2, 8, 1
+TESTS_PER_ROW = 0.1  # that a smoothed statistic makes on white noise
+LEAST_TRACED = 50
+
+
+@dataclass
+class Noise:
+    normal: np.ndarray  # [statistics, monitored]: the healthy deviation; infinite if never traced
+    freedom: np.ndarray  # the independent readings that it rests on
+
+
+def _memory(traces: Sequence[np.ndarray], span: float, variance: np.ndarray) -> np.ndarray:
+    """The rows for which a statistic stays alike, from how far it moves in one span."""
+    lag = int(max(1, min(max(span, 10), np.median([len(z) for z in traces]) // 4)))
+    moves = np.concatenate([z[lag:] - z[:-lag] for z in traces]) ** 2
+    moved = np.fmin(moves, 25 * variance).sum(axis=0, where=np.isfinite(moves)) / np.maximum(np.isfinite(moves).sum(axis=0), 1)
+    memory = -lag / np.log1p(-np.clip(moved / 2 / variance, 1e-6, 0.9))
+    return np.where((moved < 1.8 * variance) & (moved > 0), memory, min(span, lag))
+
+
+def measure_noise(traces: Sequence[np.ndarray], quiet: np.ndarray) -> Noise:
+    noise = Noise(*np.ones((2, at.STATISTICS, len(quiet))))
+    for k in range(at.STATISTICS):
+        size = np.sort(abs(np.concatenate([trace[:, k] for trace in traces])), axis=0).astype(float)
+        count = np.isfinite(size).sum(axis=0)
+        high = np.nan_to_num(np.take_along_axis(size, (0.99 * count).astype(int)[None], axis=0)[0])
+        squares = np.nansum(np.minimum(size, high) ** 2, axis=0) / np.maximum(count, 1)
+        least = np.where((quiet > 0) | (k in (at.RANK, at.CARRIED)), 1.0, 0.3)
+        normal = np.maximum(np.maximum(np.sqrt(squares), high / stats.norm.isf(0.005)), least)
+        memory = _memory([trace[:, k] for trace in traces], at.SPANS[k], np.maximum(squares, least**2))
+        noise.normal[k] = np.where(count >= LEAST_TRACED, normal, np.inf)
+        noise.freedom[k] = np.inf if k == at.CARRIED else count / np.where(quiet, 1, np.maximum(memory, 1))
+    noise.normal[at.INSTANT] = np.where(np.isinf(noise.normal[at.INSTANT]), 3, noise.normal[at.INSTANT])
+    return noise
+
+
+def covariances(traces: Sequence[np.ndarray], noise: Noise) -> np.ndarray:
+    """For each T², shrunk as far as its few independent rows demand."""
+    found = []
+    for k in at.JOINT_SOURCES[: at.DIRECTED]:
+        rows = np.concatenate([trace[:, k] for trace in traces]) / noise.normal[k]
+        present = np.maximum(np.isfinite(rows).mean(axis=0), 1e-3)
+        rows = np.clip(np.nan_to_num(rows), -5, 5)
+        whole = rows.T @ rows / len(rows) / np.sqrt(np.outer(present, present))
+        shrink = ledoit_wolf(rows[:: int(at.SPANS[k])], assume_centered=True)[1] / 2 if len(rows) > 4 * at.SPANS[k] else 1.0
+        wary = np.maximum(np.diag(whole), 0.25) * caution(4.0, noise.freedom[k]) ** 2
+        shrunk = whole * (1 - shrink)
+        np.fill_diagonal(shrunk, wary)
+        found.append(shrunk)
+    return np.array(found)
+
+
+@dataclass
+class Thresholds:
+    single: np.ndarray  # [statistics, monitored]
+    joint: np.ndarray  # the joint statistics', then the forest's
+    growth: float  # their relative rise for a budget e times as long
+    worst: np.ndarray  # [rows]: the highest score that lasted
+
+
+def set_thresholds(trace: np.ndarray, votes: np.ndarray, noise: Noise, on: np.ndarray, budget: float) -> Thresholds:
+    """`trace` and `votes` cover the held-out rows that were watched; `budget` is in rows."""
+    between = budget / AIM * SHARES.sum() / np.maximum(SHARES, 1e-9)
+    tests = between * TESTS_PER_ROW * np.where(np.arange(len(SHARES)) < at.STATISTICS, trace.shape[2], 0.5)
+    floors = stats.norm.isf(0.5 / np.maximum(tests, 100))  # what white noise would need
+    floors[at.VOTES] = 0.05
+    units = noise.normal * np.array([caution(z, f) for z, f in zip(floors, noise.freedom, strict=False)])
+    series = np.zeros((len(SHARES), len(trace)))
+    for k in range(at.STATISTICS):
+        series[k] = lasting(abs(trace[:, k]) / units[k]).max(axis=1)
+    series[at.STATISTICS :] = lasting(np.c_[trace[:, at.STATISTICS :, 0], votes]).T
+    apart = int(np.clip(budget / 100, 10, 300))
+    levels = np.array(
+        [fit_tail(s, max(apart, int(span)), rows).level(rows) for s, span, rows in zip(series, SPANS, between, strict=True)]
+    )
+    levels = np.maximum(levels, floors)
+    used = (SHARES > 0) & on
+    together = fit_tail((series / levels[:, None])[used].max(axis=0, initial=0), max(apart, 30), budget / AIM)
+    factor = together.level(budget / AIM)
+    levels = np.where(SHARES > 0, np.maximum(levels * max(factor, 0.7), floors), np.inf)
+    return Thresholds(
+        levels[: at.STATISTICS, None] * units,
+        levels[at.STATISTICS :],
+        float(np.clip(together.scale / max(factor, 0.7), 0.05, 0.3)),
+        (series / levels[:, None])[used].max(axis=0, initial=0),
+    )

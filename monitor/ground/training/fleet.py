@@ -1,0 +1,57 @@
+"""How far assets differ from each other, and an asset's flights from each other."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import eigh
+
+from monitor.ground.training.design import Design
+from monitor.ground.training.healthy import Healthy
+from monitor.ground.training.tails import caution
+from monitor.model import Part
+
+LEAST_ASSETS = 4  # fewer say nothing of how a new one may differ
+ANY_LEVEL = 1e6  # in standard units, squared
+MOST_CAUTION = 3.0
+DIRECTION_ASSETS = 12
+DIRECTIONS = 2
+
+
+def _means(group: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted mean of each run of equal `group`."""
+    starts = np.flatnonzero(np.diff(group, prepend=-1))
+    return np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts)
+
+
+def _wary_variance(deviations: np.ndarray, freedom: int) -> np.ndarray:
+    return (deviations**2).sum(axis=0) / freedom * min(caution(4.0, freedom), MOST_CAUTION) ** 2
+
+
+def describe_fleet(logs: Sequence[Healthy], design: Design, residuals: np.ndarray, variance: np.ndarray) -> Part:
+    """Where the logs cannot tell flights from assets, both are taken to differ by the whole."""
+    levels = _means(design.log, residuals, 1 / variance)
+    _, asset = np.unique([logs[i].block.asset for i in np.unique(design.log)], return_inverse=True)
+    assets = asset.max() + 1
+    own = np.array([levels[asset == a].mean(axis=0) for a in range(assets)])
+    if len(levels) - assets >= 3:
+        flight = _wary_variance(levels - own[asset], len(levels) - assets)
+    else:
+        stretches = levels if len(levels) > 1 else _means(design.fold, residuals, 1 / variance)
+        flight = _wary_variance(stretches - stretches.mean(axis=0), max(len(stretches) - 1, 1))
+    base = _wary_variance(own, assets - 1) if assets >= LEAST_ASSETS else np.full(len(flight), ANY_LEVEL)
+    floor = 1e-3 * np.median(variance, axis=0)
+    return {"base variance": base + floor, "flight variance": flight + floor}
+
+
+def wear_directions(design: Design, residuals: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The ways in which logs differ most for their noise: in part, how worn each asset is."""
+    standard = residuals / np.sqrt(variance)
+    levels = _means(design.log, standard, np.ones_like(standard))
+    if len(levels) < DIRECTION_ASSETS:
+        return np.zeros((0, design.monitored))
+    noise = standard - levels[np.unique(design.log, return_inverse=True)[1]]
+    width = noise.std(axis=0) + 1e-9
+    within = np.atleast_2d(np.cov(noise / width, rowvar=False)) + 0.05 * np.eye(design.monitored)
+    ratios, vectors = eigh(np.atleast_2d(np.cov(levels / width, rowvar=False)), within)
+    shares = np.maximum(ratios[::-1][:DIRECTIONS], 0) / (ratios[-1] + 1e-300)
+    return np.ascontiguousarray(vectors.T[::-1][:DIRECTIONS] * np.sqrt(shares)[:, None])

@@ -1,0 +1,49 @@
+"""Thresholds from the peaks of a healthy score, out to rates that the record is too short for."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+from scipy.signal import find_peaks
+
+from kernels.screen.persistence import PERSISTENCE
+
+FITTED_PEAKS = 12
+CENSORED = 0.15  # the highest peaks count only as high: a log may be unhealthy
+
+
+class Tail(NamedTuple):
+    """Peaks pass `start` `count` times in `rows`, and thin out exponentially above it."""
+
+    start: float
+    scale: float
+    count: int
+    rows: int
+
+    def level(self, rows_between: float) -> float:
+        return self.start + self.scale * math.log(self.count * rows_between / self.rows)
+
+
+def caution(z: float, freedom: Any) -> Any:
+    """How much higher a threshold of `z` must be when the spread rests on so few readings."""
+    return np.minimum(stats.t.isf(stats.norm.sf(z), np.maximum(freedom, 0.5)) / z, 1e6)
+
+
+def lasting(series: np.ndarray) -> np.ndarray:
+    """The level that each row has held for long enough to count, column by column."""
+    held = np.nan_to_num(series)
+    for back in range(1, PERSISTENCE):
+        np.fmin(held[back:], series[:-back], out=held[back:])
+    return held
+
+
+def fit_tail(series: np.ndarray, apart: int, rows_between: float) -> Tail:
+    """Peaks closer than `apart` rows are one incident."""
+    peaks = np.sort(series[find_peaks(np.r_[0, series, 0], distance=apart)[0] - 1])[::-1]
+    count = min(max(FITTED_PEAKS, math.ceil(3 * len(series) / rows_between)), 2 * len(peaks) // 3)
+    if count < 2:
+        return Tail(float(series.max(initial=0)), 0.0, 1, len(series))
+    censored = int(CENSORED * count)
+    excess = np.minimum(peaks[:count], peaks[censored]) - peaks[count]
+    return Tail(float(peaks[count]), float(excess.sum() / (count - censored)), count, len(series))
