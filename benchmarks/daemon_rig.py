@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 import psutil
 
+from kernels.compile import build_all
 from monitor.client import NoAnswer, Publisher, Subscriber
 from monitor.config import load_config
 from monitor.events import Event
@@ -22,7 +23,7 @@ from monitor.model import Model
 from monitor.service import control
 from monitor.service.journal import Journal
 
-PATIENCE = 120.0  # seconds; enough to compile the kernels
+PATIENCE = 120.0  # seconds
 LIMIT = 1000.0
 
 
@@ -57,6 +58,7 @@ class Rig:
         self.log = folder / "onwing.log"
         self.process: subprocess.Popen[bytes] | None = None
         self._stack = contextlib.ExitStack()
+        build_all()  # here, once, and not in each daemon that is started and killed
         self.configure(table, model)
 
     def configure(self, table: Mapping[str, Any], model: Model | None = None) -> None:

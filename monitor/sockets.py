@@ -166,6 +166,7 @@ def _bind_ipc(server: "zmq.Socket[bytes]", endpoint: str) -> None:
         raise OSError("a file is in the way")
     if _listening(endpoint):
         raise OSError("Address already in use")
+    path.unlink(missing_ok=True)
     previous = os.umask(0o117)  # for the user and the group alone
     try:
         server.bind(_short(endpoint))

@@ -45,6 +45,7 @@ class Publisher:
             endpoint,
             keys,
             xpub_nodrop=lossless,
+            xpub_verboser=True,
             sndhwm=QUEUE,
             sndtimeo=int(timeout * 1000),
             linger=1000,
@@ -53,13 +54,14 @@ class Publisher:
         self._encode = msgspec.msgpack.Encoder(enc_hook=_plain).encode
         self._topics: dict[str, bytes] = {}
         self._seq: dict[str, int] = {}
-        self._subscribed = self._unconfirmed = False
-        self._confirmed = b""
+        self._daemons = self._departures = 0
+        self._unconfirmed = False
+        self._token = b""  # of the confirmation that is awaited
         self._listened = -math.inf
 
     def wait(self, timeout: float | None = None) -> None:
         """Return once the daemon has subscribed. Until then, samples go nowhere."""
-        self._until(lambda: self._subscribed, timeout, "no daemon has subscribed to")
+        self._until(lambda: self._daemons > 0, timeout, "no daemon has subscribed to")
 
     def send(
         self,
@@ -124,10 +126,10 @@ class Publisher:
 
     def flush(self, timeout: float | None = None) -> None:
         """Return once the daemon has judged all that it was sent, and journalled the events."""
-        self.wait(timeout)
-        token = secrets.token_hex(8).encode()
-        self._transmit(wire.SYNC + token, b"")
-        self._until(lambda: self._confirmed == token, timeout, "no confirmation of the samples on")
+        while True:
+            self.wait(timeout)
+            if self._confirm(timeout):
+                return
 
     def close(self) -> None:
         self._sockets.close()
@@ -145,13 +147,25 @@ class Publisher:
     def _send(self, asset: str, payload: bytes, rows: int) -> None:
         if len(payload) > wire.MAX_MESSAGE_BYTES:
             raise UserError(f"a sample of {asset!r} is over {wire.MAX_MESSAGE_BYTES} bytes")
-        if time.monotonic() > self._listened + LISTEN_EVERY:
+        rested = time.monotonic() > self._listened + LISTEN_EVERY
+        if self._lossless and not self._unconfirmed and (rested or not self._daemons):
+            self.flush()  # ZeroMQ is slow to tell an idle socket that its subscriber has gone
+        elif rested:
             self._listen(0)
-        if self._lossless and not self._subscribed:
-            self.wait()
         self._transmit(self._topics.get(asset) or self._name(asset), payload)
         self._seq[asset] = self._seq.get(asset, 0) + rows
         self._unconfirmed = True
+
+    def _confirm(self, timeout: float | None) -> bool:
+        """False if the daemon left before it could answer."""
+        self._token, departures = secrets.token_hex(8).encode(), self._departures
+        self._transmit(wire.SYNC + self._token, b"")
+        self._until(
+            lambda: not self._token or self._departures > departures,
+            timeout,
+            "no confirmation of the samples on",
+        )
+        return not self._token
 
     def _transmit(self, topic: bytes, payload: bytes) -> None:
         try:
@@ -184,12 +198,13 @@ class Publisher:
         """Take in subscriptions: they tell whether the daemon is there, and what it confirms."""
         while self._socket.poll(math.ceil(timeout * 1000)):
             timeout, note = 0, self._socket.recv()
-            if note.startswith(b"\x01" + wire.SYNCED):
-                self._confirmed = note[1 + len(wire.SYNCED) :]
-                self._unconfirmed = False
-            elif note[1:] == wire.SYNC:
-                self._subscribed = note[0] == 1
-                if self._lossless and self._unconfirmed and not self._subscribed:
+            if note == b"\x01" + wire.SYNCED + self._token:
+                self._token, self._unconfirmed = b"", False
+            elif note == b"\x01" + wire.SYNC:
+                self._daemons += 1
+            elif note == b"\x00" + wire.SYNC:
+                self._daemons, self._departures = self._daemons - 1, self._departures + 1
+                if self._lossless and self._unconfirmed:
                     self._unconfirmed = False
                     raise NoAnswer(f"the daemon left {self._endpoint}; samples may be lost")
         self._listened = time.monotonic()

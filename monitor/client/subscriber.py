@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -14,6 +15,8 @@ from monitor.events import Event
 from monitor.sockets import Keys, NoAnswer, Sockets, alert_keys
 
 ANSWER_SECONDS = 2.0
+MAX_UNANSWERED = 4  # heartbeats of one sidecar, each followed by a request in vain
+BATCH = 1000
 
 
 class Subscriber:
@@ -33,12 +36,14 @@ class Subscriber:
         keys: Keys | None = None,
     ) -> None:
         self.seq, self.epoch = after, epoch
-        self.missed = 0  # events that were gone from the journal when they were asked for
+        self.missed = 0  # events that neither the bus nor the journal could give
         self.heartbeat: dict[str, Any] | None = None
         self._catch_up, self._keys = catch_up, keys
         self._behind = True
         # A restart may give the seq of an event that was not durable to another event.
         self._unsafe: dict[int, tuple[str, str, float]] = {}
+        self._early: deque[Event] = deque(maxlen=10 * BATCH)  # from the bus, ahead of their turn
+        self._unanswered: list[dict[str, Any]] = []
         self._sockets = Sockets()
         self._socket = self._sockets.connect(zmq.SUB, alerts, self._keys_for(alerts))
         self._socket.subscribe(wire.ALERTS)
@@ -87,7 +92,7 @@ class Subscriber:
 
     def _receive(self) -> list[Event]:
         events: list[Event] = []
-        while self._socket.poll(0) and len(events) < 1000:
+        while self._socket.poll(0) and len(events) < BATCH:
             topic, payload = self._socket.recv_multipart()
             message = msgpack.unpackb(payload)
             in_step = message["epoch"] == self.epoch and self.seq is not None and not self._unsafe
@@ -96,8 +101,9 @@ class Subscriber:
                 self._behind |= not in_step or message["seq"] != self.seq
             elif in_step and message["seq"] - 1 == self.seq:
                 events += self._take(message)
-            else:
-                self._behind |= not in_step or message["seq"] > self.seq
+            elif not in_step or message["seq"] > self.seq:
+                self._early.append(message)
+                self._behind = True
         return events
 
     def _fetch(self, insist: bool) -> list[Event]:
@@ -112,7 +118,8 @@ class Subscriber:
                 if insist and not events:
                     raise
                 self._behind = False  # the next message on the bus shows it again
-                return events
+                return events + self._without_journal()
+            self._unanswered.clear()
             if reply["epoch"] != self.epoch:
                 self.epoch, self._unsafe = reply["epoch"], {}
             if not self._unsafe:
@@ -124,7 +131,26 @@ class Subscriber:
                 held = range(reply["durable"] + 1, after + 1)
                 self._unsafe = {seq: mark for seq, mark in self._unsafe.items() if seq in held}
                 self._behind = False
+                self._early.clear()
                 return events
+
+    def _without_journal(self) -> list[Event]:
+        """A daemon that lives but cannot be asked must not silence the events that did come."""
+        beat = self.heartbeat
+        if not beat:
+            return []
+        same = [old for old in self._unanswered if old["sidecar_pid"] == beat["sidecar_pid"]]
+        self._unanswered = [*(old for old in same if old is not beat), beat][-MAX_UNANSWERED:]
+        if len(self._unanswered) < MAX_UNANSWERED:
+            return []
+        events = [event for event in self._early if event["epoch"] == beat["epoch"]]
+        reached = max([beat["seq"], *(event["seq"] for event in events)])
+        if self.seq is not None:
+            start = self.seq if self.epoch in (None, beat["epoch"]) else 0
+            self.missed += max(0, reached - start - len(events))
+        self.seq, self.epoch, self._unsafe = reached, beat["epoch"], {}
+        self._early.clear()
+        return events
 
     def _take(self, event: Event) -> list[Event]:
         self.seq = seq = event["seq"]

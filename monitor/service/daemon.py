@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import socket
+import threading
 import time
 from pathlib import Path
 from types import FrameType
@@ -21,6 +22,7 @@ from monitor.service.supervisor import Supervisor
 if TYPE_CHECKING:
     from monitor.service.ingest import Ingest
 
+SLOW_SECONDS = 10.0  # a start that takes longer says why
 DRAIN_SECONDS = 1.0  # at a stop: for samples that have already arrived
 FINISH_SECONDS = 8.0  # then for the sidecar to judge them
 
@@ -48,18 +50,21 @@ def run(config_path: Path, model_path: Path | None) -> None:
 def _serve(
     config: Config, model: Model | None, sidecar: Supervisor, problems: Problems, stop: "_Stop"
 ) -> None:
+    slow = threading.Timer(SLOW_SECONDS, log.info, ["still starting: kernels compile on first use"])
+    slow.daemon = True
+    slow.start()
     # Imported here, so that the two processes load their kernels side by side.
     from kernels import cache
-    from monitor.detect.screen import Screen
     from monitor.service.ingest import Ingest
     from monitor.sockets import Sockets
 
     with contextlib.ExitStack() as stack:
         sockets = stack.enter_context(contextlib.closing(Sockets()))
-        ingest = Ingest(config, Screen(config, model), sidecar, sockets, problems)
+        ingest = Ingest(config, model, sidecar, sockets, problems)
         if faults := cache.problems():
             problems.set("compile cache", "; ".join(faults))
         greeting = _await_greeting(sidecar)
+        slow.cancel()
         ingest.fleet.restore(greeting["journal"])
         ingest.fleet.note_alerts(greeting["alerts"])
         stack.callback(ingest.fleet.close)

@@ -65,13 +65,15 @@ class Fleet:
             elif saved["counter"] > journal["resets"].get(name, -1):
                 if notes := self._screen.restore(name, saved["screen"]):
                     self._problems.say("restore", f"{name}: {'; '.join(notes)}")
-                self._add(name, saved["rows"]).stored = True
+                self._add(name, saved["rows"])
 
         self._checkpoints.load(restore_one)
         for name, counter in journal["counters"].items():
             self._screen.advance(name, counter)
             if name not in self.assets:
                 self._add(name, 0)
+        for asset in self.assets.values():
+            asset.stored = True
 
     def process(self, block: Block) -> Screened | None:
         """None if the asset is new and there is no room for it."""

@@ -15,6 +15,7 @@ from monitor.config import Config
 from monitor.detect.screen import Screen
 from monitor.detect.screened import REJECTED, Screened
 from monitor.errors import UserError
+from monitor.model import Model
 from monitor.samples import Block
 from monitor.service import control
 from monitor.service.feeds import RETRY_SECONDS, Feed
@@ -27,6 +28,7 @@ from monitor.service.supervisor import Supervisor
 from monitor.sockets import Sockets
 
 TICK = 1.0  # seconds
+UNREADY_SECONDS = 3.0  # without an answer from the sidecar
 BATCH_ROWS = 1024
 ROWS_PER_ASSET = 16  # batches grow with the fleet, or each block would be a single row
 MAX_BATCH_VALUES = 2**19
@@ -38,7 +40,7 @@ class Ingest:
     def __init__(
         self,
         config: Config,
-        screen: Screen,
+        model: Model | None,
         sidecar: Supervisor,
         sockets: Sockets,
         problems: Problems,
@@ -47,8 +49,8 @@ class Ingest:
         self._totals: Counter[str] = Counter()
         self._rejections: Counter[str] = Counter()
         self._reader = Reader(config, self._reject)
-        self._overload = Overload()
-        self.fleet = Fleet(config, screen, problems, self._evict)
+        self._overload = Overload(has_forests=model is not None)
+        self.fleet = Fleet(config, Screen(config, model), problems, self._evict)
         self._feeds = [
             Feed(endpoint, config.bus, sockets, self._reader, self._reject)
             for endpoint in config.bus.sensors
@@ -65,7 +67,10 @@ class Ingest:
         """Wait for something to do, and do it. Returns whether the bus had anything."""
         reading = reading and self._sidecar.has_room
         self._listened |= reading
-        ready = dict(zmq.zmq_poll(self._watched(wakeup, reading), self._timeout(patience)))
+        watched, before = self._watched(wakeup, reading), time.monotonic()
+        ready = dict(zmq.zmq_poll(watched, self._timeout(patience)))
+        self._overload.rested += (time.monotonic() - before) * reading
+        self._overload.pushed_back |= not reading
         link = self._sidecar.link
         if link and link.socket.fileno() in ready:
             for report in self._sidecar.exchange():
@@ -73,8 +78,6 @@ class Ingest:
         talking = [feed for feed in self._feeds if feed.socket in ready]
         if talking:
             self._read(talking)
-        elif reading:
-            self._overload.caught_up = True
         for feed in self._feeds:
             if feed.monitor in ready or feed.hung_up:
                 feed.redial()
@@ -107,7 +110,7 @@ class Ingest:
         screened = Counter({reason: counts[reason] for reason in ("duplicates", "bad_times")})
         rejections = self._rejections + screened
         return {
-            "ready": sidecar.ready,
+            "ready": sidecar.ready and sidecar.silent_for < UNREADY_SECONDS,
             "time": time.time(),
             "uptime": time.monotonic() - self._started,
             "pid": os.getpid(),
@@ -133,8 +136,9 @@ class Ingest:
         }
 
     def _name_problems(self) -> None:
-        if self._overload.shedding:
-            self._problems.set("overload", "overloaded: the forest and diagnosis are being shed")
+        if self._overload.active:
+            remedy = "; the forest and diagnosis are being shed" * self._overload.shedding
+            self._problems.set("overload", f"samples come faster than they can be judged{remedy}")
         else:
             self._problems.clear("overload")
         if refusing := ", ".join(feed.endpoint for feed in self._feeds if feed.refuses):
@@ -167,7 +171,7 @@ class Ingest:
         emptied = [feed.drain(1 + rows // len(feeds), syncs) for feed in feeds]
         self._batch = []
         accepted = sum(map(self._screen, self._reader.take()))
-        self._overload.caught_up |= all(emptied)
+        self._overload.pushed_back |= not all(emptied)
         shed = self._overload.shedding
 
         def done(_reply: dict[str, Any]) -> None:

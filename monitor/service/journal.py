@@ -81,14 +81,23 @@ class Tables:
 
 
 def open_to_read(path: Path) -> Tables:
-    address = f"{path.absolute().as_uri()}?mode=ro"
+    address, log = f"{path.absolute().as_uri()}?mode=ro", Path(f"{path}-wal")
     try:
-        return Tables(sqlite3.connect(address, uri=True))
+        return _open(address)
     except sqlite3.OperationalError:
-        if Path(f"{path}-wal").exists() and Path(f"{path}-wal").stat().st_size:
+        if log.exists() and log.stat().st_size:
             raise
-        # A reader needs a scratch file beside the journal, unless it promises that nobody writes.
-        return Tables(sqlite3.connect(f"{address}&immutable=1", uri=True))
+    # A reader needs a scratch file beside the journal, unless it promises that nobody writes.
+    return _open(f"{address}&immutable=1")
+
+
+def _open(address: str) -> Tables:
+    database = sqlite3.connect(address, uri=True)
+    try:
+        return Tables(database)
+    except sqlite3.Error:
+        database.close()
+        raise
 
 
 class Journal:

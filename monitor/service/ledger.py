@@ -224,6 +224,8 @@ class Ledger:
             tables = self._tables or open_to_read(self._path)
             self.head |= tables.head
             self.assets = {record["asset"]: record for record in tables.records("asset")}
+            if tables is not self._tables:
+                tables.database.close()
 
     def _disconnect(self) -> None:
         if self._tables:

@@ -57,10 +57,15 @@ class Supervisor:
         return not self._backlog
 
     @property
+    def silent_for(self) -> float:
+        """Seconds for which an answer has been owed."""
+        return 0.0 if self.ready and self.idle else time.monotonic() - self._heard
+
+    @property
     def has_room(self) -> bool:
         if self.backlog_bytes < WINDOW_BYTES:
             return True
-        away = not self.ready or time.monotonic() > self._heard + STALLED_SECONDS
+        away = not self.ready or self.silent_for > STALLED_SECONDS
         return away and self.backlog_bytes < BACKLOG_BYTES
 
     def send(self, kind: str, *arguments: Any, done: Done | None = None) -> None:
@@ -90,12 +95,11 @@ class Supervisor:
 
     def supervise(self) -> None:
         """Call at least once a second."""
+        patience = self._hung_after if self.ready else START_SECONDS
         if not self.link:
             self._start()
-        elif not (self.ready and self.idle):
-            patience = self._hung_after if self.ready else START_SECONDS
-            if time.monotonic() > self._heard + patience:
-                self._bury(f"gave no answer for {patience:g} s")
+        elif self.silent_for > patience:
+            self._bury(f"gave no answer for {patience:g} s")
 
     def stop(self, patience: float) -> None:
         """The sidecar takes the end of its input as the order to save its state and go."""

@@ -19,7 +19,7 @@ def status_lines(status: dict[str, Any]) -> Iterator[str]:
 
 def headline(status: dict[str, Any]) -> str:
     return (
-        f"onwing is {'ready' if status['ready'] else 'restarting its sidecar'}; up "
+        f"onwing is {'ready' if status['ready'] else 'waiting for its sidecar'}; up "
         f"{status['uptime']:,.0f} s; assets {status['asset_count']}; last event {status['seq']}"
     )
 

@@ -1,0 +1,108 @@
+import sqlite3
+
+import pytest
+
+from monitor.config.service import State
+from monitor.errors import UserError
+from monitor.service import ledger as ledger_module
+from monitor.service.journal import FILE, Journal
+from monitor.service.ledger import Ledger
+from monitor.service.problems import Problems
+from tests.service.support import event
+
+
+def opened(folder, **settings):
+    problems = Problems()
+    return Ledger(State(dir=folder, **settings), problems), problems.current
+
+
+def write(ledger, numbers):
+    events = [ledger.add(event(number)) for number in numbers]
+    ledger.put("asset", "e", 0, {"asset": "e", "last": numbers[-1]})
+    ledger.commit()
+    return events
+
+
+def stored(folder):
+    with Journal(folder) as journal:
+        return list(journal.events())
+
+
+def fill(folder, count=200):
+    ledger, _ = opened(folder)
+    events = write(ledger, range(count))
+    ledger.close()
+    return events
+
+
+def test_seq_epoch_and_state_outlast_a_restart(tmp_path):
+    first = fill(tmp_path, 700)
+    ledger, problems = opened(tmp_path)
+    assert ledger.assets["e"]["last"] == 699
+    events = first + write(ledger, [700])
+    assert stored(tmp_path) == events
+    assert [e["seq"] for e in events] == list(range(1, 702))
+    assert {(e["epoch"], e["durable"]) for e in events} == {(first[0]["epoch"], True)}
+    assert not problems
+
+
+def test_retention_bounds_the_files(tmp_path):
+    ledger, _ = opened(tmp_path, max_events=50)
+    for start in range(0, 20_000, 50):
+        write(ledger, range(start, start + 50))
+        ledger.tidy()
+    assert [e["seq"] for e in ledger.since(0)[0]] == list(range(19_951, 20_001))
+    assert (tmp_path / FILE).stat().st_size < 100_000
+    assert (tmp_path / f"{FILE}-wal").stat().st_size <= ledger_module.BALLAST_BYTES
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda data: b"",
+        lambda data: bytes(100) + data[100:],
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:-8192] + b"\xff" * 8192,
+        lambda data: data[:60] + (99).to_bytes(4) + data[64:],
+    ],
+    ids=["emptied", "header", "cut short", "pages", "another format"],
+)
+def test_a_damaged_journal_is_set_aside_and_replaced(tmp_path, spoil):
+    old = fill(tmp_path)
+    damaged = spoil((tmp_path / FILE).read_bytes())
+    (tmp_path / FILE).write_bytes(damaged)
+    with pytest.raises(UserError, match="cannot read the journal"):
+        stored(tmp_path)
+    ledger, problems = opened(tmp_path)
+    (new,) = write(ledger, [0])
+    assert new["durable"] and new["seq"] == 1 and new["epoch"] != old[0]["epoch"]
+    assert "damaged" in problems["journal damage"]
+    assert [path.read_bytes() for path in (tmp_path / "damaged").glob("*.db")] == [damaged]
+
+
+def test_a_changed_byte_costs_one_event(tmp_path):
+    events = fill(tmp_path)
+    path = tmp_path / FILE
+    path.write_bytes(path.read_bytes().replace(b"summary 000100", b"summary 000900"))
+    ledger, problems = opened(tmp_path)
+    assert ledger.since(0) == (events[:100] + events[101:], 200)
+    assert problems["journal records"].startswith("1 ")
+
+
+def test_events_wait_in_memory_while_the_disk_is_full(tmp_path):
+    ledger, problems = opened(tmp_path)
+    first = write(ledger, [0])
+    database = ledger._tables.database
+    database.execute("PRAGMA max_page_count = 1")
+    held = write(ledger, range(1, 100))
+    assert not any(e["durable"] for e in held) and "full" in problems["journal"]
+    assert (ledger.since(0), ledger.since(1), ledger.durable_seq) == ((first, 1), (held, 100), 1)
+    database.execute("PRAGMA max_page_count = 100000")
+    ledger.commit()
+    assert stored(tmp_path) == first + held and not problems
+
+
+def test_a_reader_cannot_write(tmp_path):
+    fill(tmp_path)
+    with Journal(tmp_path) as journal, pytest.raises(sqlite3.OperationalError, match="readonly"):
+        journal._tables.database.execute("DELETE FROM events")
