@@ -1,0 +1,118 @@
+"""The smallest step and drift that are caught, found by adding them to healthy logs."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.config import Config
+from monitor.detect.pipeline import Pipeline
+from monitor.ground.evaluation.display import Result
+from monitor.ground.evaluation.verdicts import Verdict
+from monitor.ground.progress import progress
+from monitor.model import Model
+from monitor.samples import Block
+
+SHAPES = ("step", "drift")
+RUNGS = 2 ** (np.arange(-12, 51) / 4)  # the sizes tried, in spreads: from 1/8 to about 6,000
+SURE = 0.9  # the share of trials in which a size must be caught
+BLAMED = 3  # an alert catches a fault if it names the channel among this many
+
+
+class Trial(NamedTuple):
+    rows: Block  # healthy, from the onset on
+    screen: Any  # the two stages' snapshots, just before the onset
+    judge: Any
+    sign: int
+
+
+def choose_onsets(
+    verdicts: Sequence[Verdict], within: int, trials: int, seed: int
+) -> list[list[int]]:
+    """For each log, rows that begin `within` watched rows free of alerts."""
+    starts = []
+    for _, watched, alerting in verdicts:
+        fit = np.concatenate([[0], np.cumsum(watched & ~alerting)])
+        starts.append(np.flatnonzero(fit[within:] - fit[:-within] == within))
+    owners = np.repeat(np.arange(len(starts)), [len(own) for own in starts])
+    picks = np.random.default_rng(seed).choice(len(owners), min(trials, len(owners)), replace=False)
+    rows, owners = np.concatenate(starts)[picks], owners[picks]
+    return [sorted(rows[owners == log].tolist()) for log in range(len(starts))]
+
+
+class Injector:
+    """Flies the same moments again and again, each time with another fault added."""
+
+    def __init__(
+        self,
+        config: Config,
+        model: Model | None,
+        logs: Sequence[Block],
+        onsets: Sequence[Sequence[int]],
+        within: int,
+    ) -> None:
+        self._config, self._pipeline = config, Pipeline(config, model)
+        self._shapes = {"step": np.ones(within), "drift": np.arange(1, within + 1) / within}
+        self.trials = list(self._prepare(logs, onsets, within))
+
+    def _prepare(
+        self, logs: Sequence[Block], onsets: Sequence[Sequence[int]], within: int
+    ) -> Iterator[Trial]:
+        pipeline, sign = self._pipeline, 1
+        for log, own in zip(logs, onsets, strict=True):
+            done = 0
+            for onset in own:
+                pipeline.process(log.cut(done, onset))
+                screen, judge = (s.snapshot(log.asset) for s in (pipeline.screen, pipeline.judge))
+                yield Trial(log.cut(onset, onset + within), screen, judge, sign)
+                done, sign = onset, -sign
+            pipeline.process(log.cut(done, len(log)))
+
+    def delay(self, trial: Trial, channel: str, shape: str, size: float) -> float | None:
+        """Seconds from the onset to an alert that names the channel, if one comes."""
+        rows, pipeline = trial.rows, self._pipeline
+        for stage, state in ((pipeline.screen, trial.screen), (pipeline.judge, trial.judge)):
+            stage.forget(rows.asset)
+            stage.restore(rows.asset, state)
+        values = rows.values.copy()
+        values[:, self._config.names.index(channel)] += trial.sign * size * self._shapes[shape]
+        for event in pipeline.process(replace(rows, values=values)).events:
+            if channel in event["channels"][:BLAMED]:
+                return event["t"] - rows.t[0]
+        return None
+
+    def smallest(self, channel: str, shape: str, spread: float) -> Result:
+        """Bisect for each trial's least size; then fly all trials at the size that most need."""
+        sizes = [*(spread * RUNGS).tolist(), None]
+
+        def least(trial: Trial) -> int:
+            def caught(rung: int) -> bool:
+                return self.delay(trial, channel, shape, spread * RUNGS[rung]) is not None
+
+            return bisect_left(range(len(RUNGS)), True, key=caught)
+
+        rungs = sorted(map(least, self.trials))
+        usual, sure = (sizes[k] for k in np.quantile(rungs, [0.5, SURE], method="inverted_cdf"))
+        tried = [self.delay(trial, channel, shape, sure) for trial in self.trials] if sure else []
+        delays = [delay for delay in tried if delay is not None]
+        return {
+            "usual": usual,
+            "smallest": sure,
+            "caught": len(delays) / len(self.trials),
+            "delay": float(np.median(delays)) if delays else None,
+            "least_by_trial": [sizes[rung] for rung in rungs],
+        }
+
+
+def inject_faults(injector: Injector, config: Config, spreads: dict[str, float | None]) -> Result:
+    found = {}
+    with progress(len(spreads), "Injecting faults") as advance:
+        for name, spread in spreads.items():
+            found[name] = {"unit": config.channels[name].unit, "spread": spread} | {
+                shape: injector.smallest(name, shape, spread) if spread else None
+                for shape in SHAPES
+            }
+            advance()
+    return found
