@@ -54,7 +54,7 @@ def command(
     failed: list[str] = []
     rows = alerts = 0
     with score_file(scores, model, shared=bool(dask)) if scores else nullcontext() as table:
-        work = Work(config, model, table.tap() if table else None)
+        work = Work(config, model, table.tap() if table else None, explain=bool(table))
         for outcome in announced(scan(work, paths, jobs, dask, show_progress=True), failed):
             for event in outcome.events:
                 click.echo(json.dumps(event) if as_json else event_line(event))

@@ -1,6 +1,7 @@
 """One HTML page, complete in itself, about a fleet's alerts and trends."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jinja2
@@ -26,10 +27,12 @@ def render(config: Config, findings: Findings) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"moment": moment, "span": span, "figure": figure}
+    environment.filters |= {"moment": moment, "span": span, "figure": figure, "signed": signed}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     alerts = findings.most_urgent()
     assets = _assets(config, findings, alerts)
+    latest = [asset["latest"] for asset in assets if asset["latest"]]
+    columns = _furthest(latest)
     return environment.get_template("page.html").render(
         findings=findings,
         alerts=alerts,
@@ -37,7 +40,8 @@ def render(config: Config, findings: Findings) -> str:
         charted=MOST_CHARTED,
         assets=assets,
         anchors={asset["name"]: f"asset-{n}" for n, asset in enumerate(assets, 1)},
-        columns=_furthest(config, (asset["latest"] for asset in assets if asset["latest"])),
+        columns=columns,
+        decimals={name: _decimals(latest, name) for name in columns},
         units={name: channel.unit for name, channel in config.channels.items()},
     )
 
@@ -58,15 +62,27 @@ def span(seconds: float) -> str:
     return f"{seconds / 86400:.0f} days"
 
 
-def figure(value: object, digits: int = 4, signed: bool = False) -> str:
-    """A number to a few significant digits, and at least to units."""
+def figure(value: object) -> str:
+    """A number to four significant digits, and at least to units."""
     if not isinstance(value, int | float):
         return "–" if value is None else str(value)
-    text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
-    return ("+" * (signed and value > 0) + text).replace("-", "−")
+    return (f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}").replace("-", "−")
 
 
-def _furthest(config: Config, flights: Iterable[Flight]) -> list[str]:
+def signed(value: float, decimals: int) -> str:
+    text = f"{value:+,.{decimals}f}" if abs(value) < 1e9 else f"{value:+.2g}"
+    return text.replace("-", "−") if round(value, decimals) else text[1:]
+
+
+def _decimals(flights: Sequence[Flight], name: str) -> int:
+    """Enough to show a fraction of the channel's spread."""
+    deviation = sum(abs(flight.deviation.get(name, 0)) for flight in flights)
+    residual = sum(abs(flight.residual.get(name, 0)) for flight in flights)
+    spread = deviation / residual if deviation and residual else 1
+    return min(max(-math.floor(math.log10(spread / 10)), 0), 9)
+
+
+def _furthest(flights: Iterable[Flight]) -> list[str]:
     """The channels that were judged; of too many, those furthest from expected."""
     worst: dict[str, float] = {}
     for flight in flights:
@@ -122,7 +138,7 @@ def _trend(config: Config, findings: Findings, flights: list[Flight]) -> dict[st
             "residual": means("residual", name),
             "alerted": [any(name in a.worst["channels"] for a in own) for own in alerts],
         }
-        for name in _furthest(config, flights)
+        for name in _furthest(flights)
     ]
     trend = {
         "flight": list(range(1, len(flights) + 1, each)),

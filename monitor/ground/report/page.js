@@ -117,7 +117,9 @@ const watcher = new IntersectionObserver(
 for (const details of document.querySelectorAll("details")) {
   const charts = details.querySelector(".charts");
   const watch = () => details.open ? watcher.observe(charts) : watcher.unobserve(charts);
-  if (charts) details.ontoggle = watch;
+  if (!charts) continue;
+  details.ontoggle = watch;
+  watch();
 }
 addEventListener("beforeprint", () => document.querySelectorAll("[open] .charts").forEach(draw));
 addEventListener("hashchange", () => document.getElementById(location.hash.slice(1))?.setAttribute("open", ""));

@@ -12,7 +12,7 @@ from monitor.detect.judge import Judged
 from monitor.detect.screened import REJECTED, WATCHING
 from monitor.events import Event
 from monitor.ground.logs.files import log_name
-from monitor.ground.report.findings import MOST_CHARTED, Findings, Flight, Rows
+from monitor.ground.report.findings import MOST_CHARTED, Alert, Findings, Flight, Rows
 from monitor.ground.report.traces import ROWS_AFTER, ROWS_BEFORE, chart
 from monitor.ground.scan.job import Outcome
 
@@ -112,7 +112,7 @@ class Recorder:
             rows = Rows(*map(np.concatenate, parts))
             for alert in due:
                 events = track.waiting.pop(alert)
-                self._charts[alert] = chart(self._config, self._config.names, rows, events)
+                self._charts[alert] = chart(self._config, self._config.names, rows, Alert(events))
 
     def _trim(self, track: Track) -> None:
         fair = HISTORY_CELLS // (len(self._tracks) * len(self._config.names))

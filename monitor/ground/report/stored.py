@@ -35,7 +35,7 @@ def from_journal(config: Config, journal: Stored) -> Findings:
             continue
         if kept:
             rows = Rows(kept.t, kept.status, kept.values, kept.expected, kept.spread, kept.scores)
-            alert.chart = chart(config, kept.names, rows, alert.events)
+            alert.chart = chart(config, kept.names, rows, alert)
     if journal.damaged:
         findings.problems.append(f"{journal.damaged} damaged records of the journal are left out.")
     return findings

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.config import Config
 from monitor.detect.screened import DETECTORS, GATED, LEARNING, REJECTED
 from monitor.events import Event
-from monitor.ground.report.findings import Rows
+from monitor.ground.report.findings import Alert, Rows
 
 ROWS_BEFORE, ROWS_AFTER = 300, 420  # the onset, and the raising
 POINTS = 480
@@ -17,7 +17,7 @@ MOST_CHANNELS, MOST_CONDITIONS = 4, 6
 
 
 def compact(values: np.ndarray) -> list[float | None]:
-    """Five digits of the values' range, and None for what is not a number."""
+    """Four digits of the values' range, and None for what is not a number."""
     finite = values[np.isfinite(values)].astype(float)
     size = (np.ptp(finite) or np.abs(finite).max()) if len(finite) else 0
     digits = 3 - math.floor(math.log10(size)) if size else 0
@@ -25,16 +25,15 @@ def compact(values: np.ndarray) -> list[float | None]:
     return [None if not math.isfinite(v) else v if digits > 0 else int(v) for v in rounded]
 
 
-def chart(
-    config: Config, names: Sequence[str], rows: Rows, events: Sequence[Event]
-) -> dict[str, Any] | None:
+def chart(config: Config, names: Sequence[str], rows: Rows, alert: Alert) -> dict[str, Any] | None:
     """`names` are the columns of `rows.values`; those with expected values come first."""
-    window = _window(rows, events[0])
+    window = _window(rows, alert.first)
     if window is None:
         return None
-    blamed = dict.fromkeys(name for event in events for name in event["channels"] if name in names)
+    news = [alert.worst, *alert.events]
+    blamed = dict.fromkeys(name for event in news for name in event["channels"] if name in names)
     numbers = [name for name in blamed if name not in config.categories][:MOST_CHANNELS]
-    shown = _thinned(rows, window, names.index(numbers[0]) if numbers else 0, events[0]["t"])
+    shown = _thinned(rows, window, names.index(numbers[0]) if numbers else 0, alert.first["t"])
     conditions = sorted(config.conditions, key=lambda name: name not in config.gate)
     conditions = [name for name in conditions if name in names and name not in numbers]
 

@@ -32,6 +32,7 @@ class Work:
     config: Config
     model: Model | None
     tap: Callable[[], Tap] | None = None
+    explain: bool = False  # diagnose every row, and not only those in alert
 
 
 @dataclass
@@ -72,7 +73,7 @@ def _run_step(
         with open_log(step.path, work.config, note=outcome.remarks.append) as reader:
             for pieces in reader.pieces():
                 sheet = [
-                    (pipeline.process(block, explain=tap is not None), lines)
+                    (pipeline.process(block, explain=work.explain), lines)
                     for block, lines in pieces
                     if step.takes(block.asset)
                 ]
