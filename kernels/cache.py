@@ -73,7 +73,7 @@ class KernelCache(caching.NullCache):
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         versions = numba.__version__, llvmlite.__version__, np.__version__, sys.version
-        settings = numba.config.BOUNDSCHECK, numba.config.OPT
+        settings = [os.environ.get(name) for name in ("NUMBA_BOUNDSCHECK", "NUMBA_OPT")]
         key = repr((FORMAT, self._source, signature, versions, settings, codegen.magic_tuple()))
         return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
 

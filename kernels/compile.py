@@ -26,9 +26,9 @@ def kernel(signature: str | Any) -> Callable[[F], F]:
     """A function that Python calls: compiled for one signature, so never in mid-stream."""
 
     def build(function: F) -> F:
-        if numba.config.DISABLE_JIT:
-            return function
         dispatcher = numba.njit(**OPTIONS)(function)
+        if dispatcher is function:  # NUMBA_DISABLE_JIT
+            return function
         dispatcher._cache = KernelCache(function)
         dispatcher.compile(signature)
         dispatcher.disable_compile()
@@ -39,13 +39,17 @@ def kernel(signature: str | Any) -> Callable[[F], F]:
 
 def step(function: F) -> F:
     """A function that kernels call."""
-    source_digest(Path(function.__code__.co_filename))  # as it is now, should it be replaced later
-    return cast(F, numba.njit(**OPTIONS)(function))
+    return _callee(function)
 
 
 def inlined(function: F) -> F:
     """A step that is always merged into its caller, for the innermost loops."""
-    return cast(F, numba.njit(forceinline=True, **OPTIONS)(function))
+    return _callee(function, forceinline=True)
+
+
+def _callee(function: F, **options: Any) -> F:
+    source_digest(Path(function.__code__.co_filename))  # now, in case an upgrade replaces the file
+    return cast(F, numba.njit(**OPTIONS, **options)(function))
 
 
 def build_all() -> None:

@@ -10,6 +10,7 @@ turns every kind of split, with its rule for missing values, into the one compar
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,7 @@ def new_forest(
 
 
 @inlined
-def _input(value: float, source: int) -> float:
+def _input(value: np.float32, source: int) -> Any:
     signed = -value if source & NEGATED else value
     bounded = min(max(signed, np.float32(-LARGEST)), np.float32(LARGEST))
     absent = np.float32(np.inf if source & NAN_JUMPS else -np.inf)
@@ -66,7 +67,7 @@ def _input(value: float, source: int) -> float:
 
 
 @inlined
-def _node(nodes: np.ndarray, at: int) -> tuple[int, float, int]:
+def _node(nodes: np.ndarray, at: int) -> tuple[int, np.float32, int]:
     start = FIELDS * at  # unsigned indices skip the test for a negative one
     threshold = np.int32(nodes[np.uint64(start + THRESHOLD)]).view(np.float32)
     return nodes[np.uint64(start + COLUMN)], threshold, nodes[np.uint64(start + JUMP)]
@@ -85,7 +86,7 @@ def _find_leaf(nodes: np.ndarray, inputs: np.ndarray, at: int) -> int:
         if inputs[np.uint32(column)] <= threshold:
             at += 1
         elif jump > 0:
-            at = np.int64(jump)
+            at = jump
         else:
             return -jump
 
@@ -110,9 +111,9 @@ def _walk_row(forest: Arrays, x: np.ndarray, out: np.ndarray) -> None:
 
 
 @inlined
-def _above(inputs: np.ndarray, column: int, threshold: float) -> int:
+def _above(inputs: np.ndarray, column: int, threshold: np.float32) -> np.int64:
     """The rows of the batch whose input is above the threshold."""
-    limit, rows = splat(inputs, threshold), 0
+    limit, rows = splat(inputs, threshold), np.int64(0)
     for lane in range(0, BATCH, LANES):
         rows |= np.int64(bits(limit < load(inputs, column * BATCH + lane))) << lane
     return rows

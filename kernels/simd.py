@@ -142,7 +142,7 @@ def store(array: np.ndarray, at: int, vector: Any) -> None:
 
 
 @_compiled(lambda array, value: Vector(array.dtype), _splat)
-def splat(array: np.ndarray, value: float) -> Any:
+def splat(array: np.ndarray, value: Any) -> Any:
     """A vector of the array's type with `value` in every lane."""
     return np.full(BYTES // array.itemsize, value, array.dtype)
 

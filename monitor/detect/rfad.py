@@ -15,8 +15,9 @@ from monitor.model import Part, array
 class RfadFeatures:
     """A row as the forest sees it: residuals, conditions, categories, then decayed codes.
 
-    NaN is no reading. A category is its place among the values seen in training; any other value
-    is one past them if the category is monitored, and no reading if it is a condition.
+    NaN is no reading. A condition is clipped to its usual range. A category is its place among the
+    values seen in training; any other value is one past them if the category is monitored, and no
+    reading if it is a condition.
     """
 
     def __init__(self, config: Config, part: Part) -> None:
@@ -27,6 +28,8 @@ class RfadFeatures:
             config.channels[name].role == "condition" for name in config.names
         ]
         self._channels = len(config.names)
+        self._conditions = slice(len(config.monitored), len(config.names) - len(config.categories))
+        self._usual = array(part, "usual conditions", np.float32, 2, len(config.conditions))
         self.levels = {  # by column
             column: array(part, f"levels of {name}", np.float32, None)
             for column, name in enumerate(config.names)
@@ -47,15 +50,26 @@ class RfadFeatures:
         out = np.empty((len(screened), len(self.names)), np.float32)
         out[:, : self._channels] = screened.values
         out[:, : screened.expected.shape[1]] = screened.residuals
-        for column, levels in self.levels.items():
-            place, unseen = _look_up(levels, screened.values[:, column])
-            place[unseen] = np.nan if self.is_condition[column] else len(levels)
-            out[:, column] = place
+        out[:, self._conditions] = screened.values[:, self._conditions].clip(*self._usual)
+        if self.levels:
+            self._place_categories(out)
         if self._unfollowed and screened.codes:
             followed = [pair for pair in screened.codes if pair[1] not in self._unfollowed]
             screened = replace(screened, codes=followed)
         out[:, self._channels :] = self._codes.update(state, screened)
         return out
+
+    def _place_categories(self, out: np.ndarray) -> None:
+        watched = []
+        for column, levels in self.levels.items():
+            out[:, column], unseen = _look_up(levels, out[:, column])
+            out[unseen, column] = np.nan if self.is_condition[column] else len(levels)
+            if not self.is_condition[column]:
+                watched.append((column, unseen))
+        # A known value is only wrong for its conditions, so it takes all of them to tell.
+        unsure = np.isnan(out[:, self.is_condition]).any(axis=1)
+        for column, unseen in watched:
+            out[unsure & ~unseen, column] = np.nan
 
     def novelties(self, screened: Screened) -> list[tuple[int, str, str]]:
         """(row, name, text) of what training never saw, by row.

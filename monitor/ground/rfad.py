@@ -21,23 +21,21 @@ POOL_ROWS = 50_000  # healthy rows kept, spread evenly over the logs
 TREE_ROWS = 2000  # healthy rows drawn for a tree; neighbouring rows say the same thing
 LEAST_FAKES = 500
 TREES_PER_FAKES = 4
+LEAST_GAIN = 2  # rows that a split must sort out; some fakes land among the healthy by chance
 WIDENING = 0.25  # of the healthy range, on each side
 
 
 def fit_rfad(config: Config, healthy: Sequence[Screened], seed: int = 0) -> Part:
     """The model's "rfad" part, from the watched rows of whole logs."""
-    part = _vocabulary(config, healthy)
-    layout = RfadFeatures(config, part)
     watched = [np.flatnonzero(log.status == WATCHING) for log in healthy]
     if not any(map(len, watched)):
         raise UserError("no row of the logs passed the gates, so there is nothing to learn from")
     stride = math.ceil(sum(map(len, watched)) / POOL_ROWS)
-    real = np.concatenate(
-        [
-            layout.features(layout.new_state(), log)[rows[::stride]]
-            for log, rows in zip(healthy, watched, strict=True)
-        ]
-    )
+    pool = [(log, rows[::stride]) for log, rows in zip(healthy, watched, strict=True)]
+    part = _vocabulary(config, healthy)
+    part["usual conditions"] = _usual(config, np.vstack([log.values[rows] for log, rows in pool]))
+    layout = RfadFeatures(config, part)
+    real = np.vstack([layout.features(layout.new_state(), log)[rows] for log, rows in pool])
     grower = Grower(config, layout, real, np.random.default_rng(seed))
     with config_context(skip_parameter_validation=True):
         per_split = grower.best_features_per_split()
@@ -58,13 +56,22 @@ def _vocabulary(config: Config, healthy: Sequence[Screened]) -> Part:
     return part
 
 
+def _usual(config: Config, values: np.ndarray) -> np.ndarray:
+    """The bounds within which each condition has enough rows to judge by."""
+    bounds = np.zeros((2, len(config.conditions)), np.float32)
+    for i, name in enumerate(config.conditions):
+        column = values[:, config.names.index(name)]
+        if (present := np.isfinite(column)).any():
+            bounds[:, i] = np.quantile(column[present], [0.05, 0.95])
+    return bounds
+
+
 class Grower:
     """Makes up fakes, and grows trees that tell them from the healthy rows.
 
-    A fake keeps the conditions of a healthy row, so conditions alone never tell the two apart,
-    and a flight in new weather is not an anomaly. It also keeps most of that row's codes and
-    categories: were they all made up, one split would find every fake and leave the tree blind
-    to the residuals.
+    A fake is a healthy row with some columns made up: often one or two, sometimes all. Were they
+    always all made up, a few splits would find every fake, and leave each tree blind to most
+    channels. Conditions are never made up, so a flight in new weather is not an anomaly.
     """
 
     def __init__(
@@ -76,8 +83,10 @@ class Grower:
         self.rows = min(len(real), TREE_ROWS)
         self.categories = list(layout.levels)
         numbers = len(config.monitored)
-        self.chance = np.where(layout.is_condition, 0.0, 1.0)  # of being made up, by column
-        self.chance[numbers:] /= max(2, 2 * self.chance[numbers:].sum()) if numbers else 1
+        weight = np.where(layout.is_condition, 0.0, 1.0)
+        if numbers:  # however many the codes and categories, they get at most half the fakes
+            weight[numbers:] *= min(1, numbers / weight[numbers:].sum())
+        self.share = weight / weight.sum()
 
         low, high = np.quantile(self.real, [0.0005, 0.9995], axis=0)
         margin = WIDENING * (high - low)
@@ -95,26 +104,35 @@ class Grower:
             column[absent] = 0 if absent.all() else self.rng.choice(column[~absent], absent.sum())
         return real
 
-    def fakes(self, count: int) -> np.ndarray:
-        shape = (count, self.real.shape[1])
+    def fakes(self, real: np.ndarray) -> np.ndarray:
+        """A fake for each of these rows."""
+        shape, count = real.shape, len(real)
         if self.uniform:
             made = self.rng.uniform(self.low, self.high, shape)
             made[:, self.categories] //= 1
         else:
             made = np.take_along_axis(self.real, self.rng.integers(len(self.real), size=shape), 0)
-        kept = self.rng.choice(self.real, count)
-        return np.where(self.rng.random(shape) < self.chance, made, kept).astype(np.float32)
+        columns = np.count_nonzero(self.share) ** (1 - np.sqrt(self.rng.random((count, 1))))
+        chosen = self.rng.random(shape) < columns * self.share
+        chosen[np.arange(count), self.rng.choice(shape[1], count, p=self.share)] = True
+        return np.where(chosen, made, real).astype(np.float32)
 
     def grow(self, per_split: int, count: int) -> tuple[list[DecisionTreeClassifier], float]:
         """Trees on bootstrap samples of one fresh set of rows, and their out-of-bag error."""
         real = self.rng.choice(self.real, self.rows, replace=False)
-        x = np.vstack([real, self.fakes(max(self.rows, LEAST_FAKES))])
+        copies = math.ceil(LEAST_FAKES / self.rows)
+        x = np.vstack([real, self.fakes(np.tile(real, (copies, 1)))])
         fake = np.arange(len(x)) >= len(real)
         trees, votes, voters = [], np.zeros(len(x)), np.zeros(len(x))
         for _ in range(count):
-            draws = np.bincount(self.rng.integers(len(x), size=len(x)), minlength=len(x))
+            # A row and its fakes are drawn together, so what they share is no reason to split.
+            picks = np.bincount(self.rng.integers(self.rows, size=self.rows), minlength=self.rows)
+            draws = np.concatenate([picks * copies, np.tile(picks, copies)])
             tree = DecisionTreeClassifier(
-                max_features=per_split, random_state=self.rng.integers(2**31)
+                max_features=per_split,
+                min_samples_leaf=2,
+                ccp_alpha=LEAST_GAIN / (2 * self.rows),
+                random_state=self.rng.integers(2**31),
             )
             tree.fit(x, fake, sample_weight=draws, check_input=False)
             _send_absent_with_the_healthy(tree)
@@ -128,7 +146,11 @@ class Grower:
         """Half, once or twice the square root of the features, by out-of-bag error."""
         features = self.real.shape[1]
         choices = {min(features, math.ceil(k * math.sqrt(features))) for k in (0.5, 1, 2)}
-        return min(sorted(choices), key=lambda choice: self.grow(choice, 2 * TREES_PER_FAKES)[1])
+        seed, errors = self.rng.integers(2**31), {}
+        for choice in sorted(choices):
+            self.rng = np.random.default_rng(seed)  # the same rows and fakes for each
+            errors[choice] = self.grow(choice, TREES_PER_FAKES)[1]
+        return min(errors, key=errors.__getitem__)
 
 
 def _send_absent_with_the_healthy(fitted: DecisionTreeClassifier) -> None:

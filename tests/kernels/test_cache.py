@@ -30,7 +30,8 @@ import json, sys
 from kernels import cache, compile
 compile.build_all()
 ask = sys.modules["kernels.sub.caller"].ask
-print(json.dumps([ask(), bool(ask.stats.cache_misses), cache.problems(), "scipy.linalg" in sys.modules]))
+compiled = bool(ask.stats.cache_misses)
+print(json.dumps([ask(), compiled, cache.problems(), "scipy.linalg" in sys.modules]))
 """
 
 

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+
+from monitor.config import parse_config
+from monitor.detect.codes import UNSEEN
+from monitor.detect.rfad import Rfad
+from monitor.detect.screened import GATED
+from monitor.errors import UserError
+from monitor.ground.rfad import MAX_CODES, fit_rfad
+from monitor.packing import pack, unpack
+from monitor.samples import category_number
+from tests.kernels.conftest import screened
+
+CHANNELS = {name: {} for name in "abcdef"} | {
+    "rpm": {"role": "condition"},
+    "temperature": {"role": "condition"},
+    "mode": {"type": "category", "role": "condition"},
+    "valve": {"type": "category"},
+}
+CONFIG = parse_config({"channels": CHANNELS})
+RPM, TEMPERATURE, MODE, VALVE = range(6, 10)
+OPEN, SHUT, JAMMED = map(category_number, ("open", "shut", "jammed"))
+
+
+def healthy(rng, rows):
+    """The valve is open at low speed, and channel f never moves."""
+    x = rng.normal(size=(rows, 10))
+    x[:, 5] = 0
+    x[:, MODE] = rng.integers(3, size=rows)
+    x[:, VALVE] = np.where(x[:, RPM] < -0.7, OPEN, SHUT)
+    return x
+
+
+@pytest.fixture(scope="module")
+def part():
+    rng = np.random.default_rng(1)
+    x = healthy(rng, 3000)
+    x[rng.random(x.shape) < 0.02] = np.nan
+    codes = [(row, "ROUTINE") for row in range(0, 3000, 300)]
+    return unpack(pack(fit_rfad(CONFIG, [screened(x, 6, codes=codes)])))
+
+
+@pytest.fixture(scope="module")
+def rfad(part):
+    return Rfad(CONFIG, part)
+
+
+def features(rfad, x, **fields):
+    return rfad.features(rfad.new_state(), screened(x, 6, **fields))
+
+
+def alarmed(rfad, x, **fields):
+    """The share of rows that score above 99% of healthy ones."""
+    usual = rfad.score(features(rfad, healthy(np.random.default_rng(2), 2000)))
+    return np.mean(rfad.score(features(rfad, x, **fields)) > np.quantile(usual, 0.99))
+
+
+@pytest.mark.parametrize("channels", [["a"], ["f"], ["b", "d"]])
+def test_shifted_channels_score_high_and_are_blamed(rng, rfad, channels):
+    x = healthy(rng, 100)
+    x[:, [CONFIG.names.index(name) for name in channels]] += 7
+    assert alarmed(rfad, x) > 0.9
+    blamed = [
+        sorted(name for name, _ in rfad.blame(row)[: len(channels)]) for row in features(rfad, x)
+    ]
+    assert blamed.count(channels) > 90
+
+
+def test_new_conditions_alone_are_not_anomalous(rng, rfad):
+    x = healthy(rng, 1000)
+    x[:, TEMPERATURE] += 50
+    x[:, RPM] *= 10
+    x[:, MODE] = 99
+    assert alarmed(rfad, x) < 0.02
+    assert rfad.novelties(screened(x, 6)) == []
+
+
+@pytest.mark.parametrize("absent", [[0], [5], [RPM], [VALVE], list(range(10))])
+def test_missing_readings_are_not_anomalous(rng, rfad, absent):
+    x = healthy(rng, 1000)
+    x[:, absent] = np.nan
+    assert alarmed(rfad, x) < 0.03
+    assert rfad.novelties(screened(x, 6)) == []
+
+
+def test_a_known_category_at_the_wrong_speed_scores_higher(rng, rfad):
+    x = healthy(rng, 500)
+    right = rfad.score(features(rfad, x))
+    x[:, VALVE] = np.where(x[:, VALVE] == OPEN, SHUT, OPEN)
+    assert rfad.score(features(rfad, x)).mean() > right.mean() + 0.3
+
+
+def test_an_unseen_category_is_evidence(rng, rfad):
+    x = healthy(rng, 100)
+    x[:, VALVE] = JAMMED
+    assert alarmed(rfad, x) > 0.9
+    assert rfad.blame(features(rfad, x)[0])[0][0] == "valve"
+    assert rfad.novelties(screened(x[:1], 6, texts={JAMMED: "jammed"})) == [(0, "valve", "jammed")]
+
+
+def test_an_unseen_code_persists_and_a_routine_one_matters_only_in_a_burst(rng, rfad):
+    x = healthy(rng, 30)
+    assert alarmed(rfad, x, codes=[(0, "ROUTINE")]) < 0.2
+    assert alarmed(rfad, x, codes=[(0, "ROUTINE")] * 8) > 0.8
+    assert alarmed(rfad, x, codes=[(0, "CHIP")]) > 0.8
+    assert rfad.blame(features(rfad, x, codes=[(0, "CHIP")])[5])[0][0] == UNSEEN
+    both = screened(x, 6, codes=[(1, "ROUTINE"), (2, "CHIP")])
+    assert rfad.novelties(both) == [(2, UNSEEN, "CHIP")]
+
+
+def test_codes_too_rare_for_a_feature_are_still_known(rng):
+    config = parse_config({"channels": {"a": {}}, "detectors": {"rfad": {"trees": 2}}})
+    log = screened(rng.normal(size=(200, 1)), 1, codes=[(i, f"C{i}") for i in range(MAX_CODES + 9)])
+    rfad = Rfad(config, fit_rfad(config, [log]))
+    assert rfad.novelties(log) == []
+    assert not rfad.features(rfad.new_state(), log)[:, rfad.names.index(UNSEEN)].any()
+
+
+def test_marginal_fakes_find_a_broken_correlation(rng):
+    settings = {"rfad": {"fakes": "marginal", "trees": 9}}
+    config = parse_config({"channels": {"a": {}, "b": {}}, "detectors": settings})
+    x = rng.normal(size=(1000, 1)) + 0.1 * rng.normal(size=(1000, 2))
+    part = fit_rfad(config, [screened(x, 2)])
+    assert len(part["forest"]["roots"]) == 9
+    assert pack(part) == pack(fit_rfad(config, [screened(x, 2)]))
+    together, apart = Rfad(config, part).score(np.float32([[1, 1, 0], [1, -1, 0]]))
+    assert together < 0.5 < apart
+
+
+def test_only_watched_rows_are_learned(rng):
+    with pytest.raises(UserError, match="nothing to learn from"):
+        fit_rfad(CONFIG, [screened(healthy(rng, 9), 6, status=np.full(9, GATED, np.uint8))])
+
+
+@pytest.mark.parametrize("name", ["forest", "codes", "seen codes", "levels of valve"])
+def test_a_damaged_part_is_refused(part, name):
+    with pytest.raises(UserError, match="damaged"):
+        Rfad(CONFIG, part | {name: 7})
