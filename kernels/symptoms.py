@@ -1,4 +1,4 @@
-"""Streaming features for diagnosis: deviations from health, and their running moments."""
+"""Streaming features for diagnosis: running moments of the deviations from health."""
 
 import math
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from kernels.compile import kernel, step
 
-CONTEXT_RATES = (1.0, 1 / 8, 1 / 40, 1 / 200)  # the conditions now, and three filters of them
 SPANS = (3, 10, 32, 100)  # of the running moments, in rows
 LAGS = 2
 HUGE = 1e6  # in standard deviations; its fourth power still fits a float32
@@ -19,38 +18,6 @@ MEAN, ENERGY, MOMENTS = 1, 1 + len(SPANS), 1 + 2 * len(SPANS)
 
 # How a feature is read from a moment.
 SIGNED, POSITIVE, KURTOSIS = range(3)
-
-
-@kernel("void(f4[:, ::1], f8[:, ::1], i4[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1])")
-def context_terms(
-    context: np.ndarray,
-    bounds: np.ndarray,
-    pairs: np.ndarray,
-    filters: np.ndarray,
-    seen: np.ndarray,
-    terms: np.ndarray,
-) -> None:
-    """Regression terms for each row: 1, the filtered conditions, and products of pairs of them.
-
-    Each condition is clipped to its `bounds` (low, high), mapped to -1..1, and held while absent.
-    """
-    count = context.shape[1]
-    for row in range(len(context)):
-        terms[row, 0] = 1.0
-        for j in range(count):
-            now = filters[0, j]
-            if not math.isnan(context[row, j]):
-                now = (context[row, j] - bounds[0, j]) / (bounds[1, j] - bounds[0, j])
-                now = 2 * min(max(now, 0.0), 1.0) - 1
-                if not seen[j]:
-                    seen[j] = 1.0
-                    for k in range(len(filters)):
-                        filters[k, j] = now
-            for k, rate in enumerate(CONTEXT_RATES):
-                filters[k, j] += rate * (now - filters[k, j])
-                terms[row, 1 + k * count + j] = filters[k, j]
-        for k in range(len(pairs)):
-            terms[row, 1 + filters.size + k] = filters[0, pairs[k, 0]] * filters[0, pairs[k, 1]]
 
 
 @step

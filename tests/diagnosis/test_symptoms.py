@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kernels import symptoms
+from kernels.deviations import CONTEXT_RATES, deviate, gather
 from kernels.symptoms import ENERGY, KURTOSIS, MEAN, MOMENTS, POSITIVE, SIGNED, SPANS
 
 
@@ -80,17 +81,28 @@ def test_a_wild_row_leaves_features_finite_and_is_forgotten():
     assert abs(out[-1]).max() < 1e-3
 
 
-def test_context_terms_match_their_twin():
+def test_deviations_match_their_twin():
     rng = np.random.default_rng(0)
-    context = rng.uniform(-1, 11, (60, 2)).astype("f4")
-    context[1:][rng.random((59, 2)) < 0.2] = np.nan
-    terms = np.empty((60, 10))
-    bounds, pairs = np.array([[0.0, 0], [10, 10]]), np.array([[0, 1]], "i4")
-    symptoms.context_terms(context, bounds, pairs, np.zeros((4, 2)), np.zeros(2), terms)
+    values = rng.uniform(-1, 11, (60, 4)).astype("f4")  # two channels, a condition, a category
+    values[:, 3] = rng.choice([7, 8], 60)
+    values[1:][rng.random((59, 4)) < 0.2] = np.nan
+    values[5, 1] = 0
+    channels, ratios, context, pairs = (
+        np.array(v, "i4") for v in ([1], [[0, 1]], [2, 3], [[0, 1]])
+    )
+    choice = channels, ratios, context, np.array([8], "f4"), np.array([[0.0, 0], [10, 1]]), pairs
+    gathered = np.empty((60, 10)), np.empty((60, 2)), np.empty((60, 1), "f4")
+    gather(values, *choice, np.zeros((5, 2)), *gathered)
+    residuals, expectation = rng.random((60, 2), "f4"), rng.random((2, 10))
+    out = np.empty((60, 4), "f4")
+    deviate(*gathered, residuals, channels, expectation, np.array([2, 3], "f4"), out)
 
-    scaled = context.clip(0, 10) / 5 - 1
-    filters = np.tile(scaled[0], (4, 1)).astype(float)
-    for row, got in zip(scaled, terms, strict=True):
-        now = np.where(np.isnan(row), filters[0], row)
-        filters += np.array(symptoms.CONTEXT_RATES)[:, None] * (now - filters)
-        np.testing.assert_allclose(got, [1, *filters.ravel(), now.prod()], atol=1e-5)
+    flags = np.where(np.isnan(values[:, 3]), np.nan, values[:, 3] == 8)
+    scaled = np.column_stack([values[:, 2].clip(0, 10) / 5, 2 * flags]) - 1
+    filters = np.tile(scaled[0], (4, 1))
+    for i, (above, below) in enumerate(values[:, :2]):
+        now = np.where(np.isnan(scaled[i]), filters[0], scaled[i])
+        filters += np.array(CONTEXT_RATES)[:, None] * (now - filters)
+        expected = expectation @ [1, *filters.ravel(), now.prod()]
+        misfits = ([below, above / below if below else np.nan] - expected) / [2, 3]
+        np.testing.assert_allclose(out[i], [*misfits, residuals[i, 1], flags[i]], atol=1e-4)

@@ -5,14 +5,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernels import symptoms
+from kernels.deviations import CONTEXT_RATES, deviate, gather
 from monitor.config import Config
 from monitor.detect.diagnosis.parts import indices, numbers, require, scales
-from monitor.detect.screened import LEARNING, WATCHING, Screened
+from monitor.detect.screened import GATED, REJECTED, Screened
 from monitor.model import Part, array
 
 
-def usable_rows(screened: Screened) -> np.ndarray:
-    return (screened.status == WATCHING) | (screened.status == LEARNING)
+class Gates:
+    """Marks the rows that diagnosis takes in: those accepted while every gate holds.
+
+    That includes the rows on which detection is still settling, since a fault may begin there.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.spans = [(config.names.index(name), *gate.span) for name, gate in config.gate.items()]
+
+    def __call__(self, screened: Screened) -> np.ndarray:
+        usable = screened.status != REJECTED
+        gated = screened.status == GATED
+        if gated.any():
+            for column, low, high in self.spans:
+                value = screened.values[:, column]
+                usable &= ~gated | ((value >= low) & (value <= high))
+        return usable
 
 
 class Inputs:
@@ -21,38 +37,29 @@ class Inputs:
     def __init__(self, config: Config, part: Part) -> None:
         self.channels = indices(part, "channels", len(config.monitored), None)
         self.ratios = indices(part, "ratios", len(config.names), None, 2)
-        self.conditions = indices(part, "conditions", len(config.names), None)
-        self.state_columns = indices(part, "state_columns", len(config.names), None)
-        self.states = numbers(part, "states", len(self.state_columns))
-        count = len(self.conditions) + len(self.states)
+        self.context = indices(part, "context", len(config.names), None)
+        self.states = numbers(part, "states", None)
+        count = len(self.context)
+        require(len(self.states) <= count, "states")
         self.bounds = array(part, "bounds", np.float64, 2, count)
-        require(
-            np.isfinite(self.bounds).all() and (self.bounds[0] < self.bounds[1]).all(), "bounds"
-        )
+        require(np.isfinite(self.bounds).all() and (np.diff(self.bounds.T) > 0).all(), "bounds")
         self.pairs = indices(part, "pairs", count, None, 2)
-        self.term_count = 1 + len(symptoms.CONTEXT_RATES) * count + len(self.pairs)
+        self.term_count = 1 + len(CONTEXT_RATES) * count + len(self.pairs)
+        self.target_count = len(self.channels) + len(self.ratios)
 
     def new_state(self) -> np.ndarray:
-        """The filtered conditions, and last a row that marks those read at least once."""
-        return np.zeros((len(symptoms.CONTEXT_RATES) + 1, self.bounds.shape[1]))
+        return np.zeros((len(CONTEXT_RATES) + 1, len(self.context)))
 
-    def targets(self, values: np.ndarray) -> np.ndarray:
-        above, below = values[:, self.ratios[:, 0]], values[:, self.ratios[:, 1]]
-        ratios = np.full(above.shape, np.nan)
-        np.divide(above, below, out=ratios, where=below != 0, dtype=np.float64)
-        return np.concatenate([values[:, self.channels], ratios], axis=1)
-
-    def flags(self, values: np.ndarray) -> np.ndarray:
-        """For each known state of a category: 1 if it holds, 0 if not, NaN without a reading."""
-        read = values[:, self.state_columns]
-        return np.where(np.isnan(read), read, read == self.states)
-
-    def terms(self, state: np.ndarray, values: np.ndarray, flags: np.ndarray) -> np.ndarray:
-        context = np.empty((len(values), self.bounds.shape[1]), np.float32)
-        np.concatenate([values[:, self.conditions], flags], axis=1, out=context)
-        terms = np.empty((len(values), self.term_count))
-        symptoms.context_terms(context, self.bounds, self.pairs, state[:-1], state[-1], terms)
-        return terms
+    def __call__(
+        self, state: np.ndarray, values: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The regression's terms and targets, and a flag for each known state of a category."""
+        rows = len(values)
+        terms, targets = np.empty((rows, self.term_count)), np.empty((rows, self.target_count))
+        flags = np.empty((rows, len(self.states)), np.float32)
+        choice = self.channels, self.ratios, self.context, self.states, self.bounds, self.pairs
+        gather(values, *choice, state, terms, targets, flags)
+        return terms, targets, flags
 
 
 class Deviations:
@@ -65,20 +72,18 @@ class Deviations:
     def __init__(self, config: Config, part: Part) -> None:
         self.inputs = inputs = Inputs(config, part)
         self.levels = len(inputs.channels)
-        targets = self.levels + len(inputs.ratios)
+        targets = inputs.target_count
+        self.residuals = slice(targets, targets + self.levels)
         self.width = targets + self.levels + len(inputs.states)
-        self.expectation = array(part, "expectation", np.float64, inputs.term_count, targets)
+        self.expectation = array(part, "expectation", np.float64, targets, inputs.term_count)
         require(np.isfinite(self.expectation).all(), "expectation")
         self.spreads = scales(part, "spreads", targets)
 
     def __call__(self, state: np.ndarray, screened: Screened) -> np.ndarray:
-        inputs, values = self.inputs, screened.values
-        flags = inputs.flags(values)
-        expected = inputs.terms(state, values, flags) @ self.expectation
-        off = (inputs.targets(values) - expected) / self.spreads
-        out = np.empty((len(values), self.width), np.float32)
-        columns = [off.clip(-symptoms.HUGE, symptoms.HUGE), screened.residuals[:, inputs.channels]]
-        return np.concatenate([*columns, flags], axis=1, out=out)
+        out = np.empty((len(screened), self.width), np.float32)
+        model = self.inputs.channels, self.expectation, self.spreads
+        deviate(*self.inputs(state, screened.values), screened.residuals, *model, out)
+        return out
 
 
 @dataclass(slots=True)

@@ -18,10 +18,10 @@ def pooled(opinions: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return softmax(weights @ evidence(opinions)).astype(np.float32)
 
 
-def forest_inputs(opinions: np.ndarray, pool: np.ndarray, raw: np.ndarray | None) -> np.ndarray:
+def forest_inputs(opinions: np.ndarray, raw: np.ndarray | None) -> np.ndarray:
     rows, members, labels = opinions.shape
-    columns = [opinions.reshape(rows, members * labels), pooled(opinions, pool)]
-    return np.concatenate(columns if raw is None else [*columns, raw], axis=1, dtype=np.float32)
+    flat = opinions.reshape(rows, members * labels).astype(np.float32)
+    return flat if raw is None else np.concatenate([flat, raw], axis=1)
 
 
 class Fuser:
@@ -33,11 +33,10 @@ class Fuser:
 
     def __init__(self, part: Part, members: int, labels: int, raw: int = 0) -> None:
         self.part = part
-        self.pool = numbers(part, "pool", members)
         self.weights = numbers(part, "weights", members + 1)
-        self.forest = Trees(part, (members + 1) * labels + raw, labels)
+        self.forest = Trees(part, members * labels + raw, labels)
 
     def __call__(self, opinions: np.ndarray, raw: np.ndarray | None = None) -> np.ndarray:
         """float32[rows, labels], from `opinions[rows, members, labels]` between 0 and 1."""
-        votes = self.forest(forest_inputs(opinions, self.pool, raw))
+        votes = self.forest(forest_inputs(opinions, raw))
         return pooled(np.concatenate([opinions, votes[:, None]], axis=1), self.weights)

@@ -58,7 +58,10 @@ def candidates(config: Config, inputs: Inputs) -> tuple[list[Feature], np.ndarra
         *((name, "level") for name in channels),
         *((f"{names[above]}/{names[below]}", "ratio") for above, below in inputs.ratios),
         *((name, "residual") for name in channels),
-        *((names[column], "state") for column in inputs.state_columns),
+        *(
+            (names[column], "state")
+            for column in inputs.context[len(inputs.context) - len(inputs.states) :]
+        ),
         *((name, kind) for kind in DERIVED for name in channels),
     ]
     features, recipes = [], []

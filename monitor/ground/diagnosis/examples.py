@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from monitor.detect.diagnosis.features import Deviations, Tracker, usable_rows
+from monitor.detect.diagnosis.features import Deviations, Tracker
 from monitor.ground.diagnosis.runs import Run, episodes, stretches
 
 EXAMPLES = 16_000  # in all, shared equally among the labels
@@ -20,6 +20,7 @@ LEAD_IN = 60  # healthy rows before a copy
 ONSET = 40  # rows after a splice that count as the start of a fault
 ONSET_SHARE = 0.2  # of the examples
 SIZE = 0.25  # standard deviation of the logarithm of a copy's fault size
+ABSORBED = 0.25  # of the copies, those in which the asset's baseline has absorbed the fault
 NOISE, WANDER = 0.4, 1.5  # healthy deviations added to a copy: as they are, and smoothed
 
 
@@ -31,9 +32,10 @@ class Examples:
 
 
 class Variations:
-    def __init__(self, healthy: np.ndarray, flags: int, rng: np.random.Generator) -> None:
+    def __init__(self, healthy: np.ndarray, source: Deviations, rng: np.random.Generator) -> None:
         self.healthy, self.rng = healthy, rng
-        self.numbers = slice(healthy.shape[1] - flags)  # a category's flags are left as they are
+        self.residuals = source.residuals
+        self.numbers = slice(source.residuals.stop)  # a category's flags are left as they are
 
     def excerpt(self, count: int) -> np.ndarray:
         """Consecutive healthy rows, half the time mirrored."""
@@ -47,6 +49,8 @@ class Variations:
         copy = np.concatenate([self.excerpt(LEAD_IN), rows])
         size = np.exp(SIZE * self.rng.standard_normal())
         copy[LEAD_IN:, self.numbers] *= np.where(faulty, size, self.rng.choice([-1, 1]))[:, None]
+        if self.rng.random() < ABSORBED:
+            copy[:, self.residuals] = self.excerpt(len(copy))[:, self.residuals]
         noise, slow = (np.nan_to_num(self.excerpt(len(copy))[:, self.numbers]) for _ in range(2))
         copy[:, self.numbers] += NOISE * noise + WANDER * lfilter([0.1], [1, -0.9], slow, axis=0)
         return copy
@@ -59,13 +63,13 @@ def make_examples(
     tracker: Tracker,
     rng: np.random.Generator,
 ) -> Examples:
-    usable = np.concatenate([usable_rows(run.screened) for run in runs])
+    usable = np.concatenate([run.usable for run in runs])
     origin = np.flatnonzero(usable)  # other rows leave no trace in the features
     every_truth = np.concatenate([run.truth for run in runs])
     truth = every_truth[usable]
     log = np.repeat(np.arange(len(runs)), [len(run.truth) for run in runs])[usable]
     rows = deviations[usable]
-    variations = Variations(rows[truth == 0], len(source.inputs.states), rng)
+    variations = Variations(rows[truth == 0], source, rng)
 
     features, taken, recorded = [], [], []
     for start, stop, wanted, varied in _plan(truth, log, episodes(runs)[usable], rng):

@@ -16,7 +16,7 @@ TREE_ROWS = 4000
 
 # The cost of uneven weights. Other assets show which members to trust. Other blocks of time from
 # the same run flatter those that learn the run by heart, so then the weights are kept nearly even.
-EVENNESS_BY_ASSET, EVENNESS_BY_TIME = 0.02, 2.0
+EVENNESS_BY_ASSET, EVENNESS_BY_TIME = 0.002, 2.0
 
 
 def fit_weights(scores: np.ndarray, truth: np.ndarray, evenness: float) -> np.ndarray:
@@ -58,11 +58,9 @@ def stack(
     """
     _, members, labels = outputs.shape
     evenness = float(np.interp(by_asset, [0, 1], [EVENNESS_BY_TIME, EVENNESS_BY_ASSET]))
-    pool = fit_weights(evidence(outputs), truth, evenness)
-    inputs = forest_inputs(outputs, pool, raw)
+    inputs = forest_inputs(outputs, raw)
     ranking = rank_features(inputs, truth, folds, rng, least=2 * labels, trees=5)
-    # The pool's verdict on each label always stays: without it the forest could not name that one.
-    columns = np.union1d(ranking.order[: ranking.best], members * labels + np.arange(labels))
+    columns = ranking.order[: ranking.best]
     inputs = inputs.take(columns, axis=1)
 
     def grow(rows: np.ndarray) -> RandomForestClassifier:
@@ -81,7 +79,6 @@ def stack(
     opinions = np.concatenate([outputs, votes], axis=1)
     weights = fit_weights(evidence(opinions), truth, evenness)
     part = {
-        "pool": pool,
         "weights": weights,
         "columns": columns.astype(np.int32),
         "forest": export_forest(grow(np.ones(len(truth), bool))),

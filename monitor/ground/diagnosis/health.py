@@ -17,6 +17,7 @@ MAX_PAIRED = 8  # conditions whose products are terms
 FIT_ROWS = 30_000
 WHITENING_ROWS = 10_000
 FAULTY_WEIGHT = 0.1
+NEVER_READ = 1e30  # the spread of a channel with no healthy reading: no reading then stands out
 
 
 def thin(rows: np.ndarray, most: int) -> np.ndarray:
@@ -34,35 +35,50 @@ def centre(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def fit_deviations(config: Config, runs: Sequence[Run]) -> Part:
     """The part that `Deviations` reads."""
+    part, misfits, truth = _fit_levels(config, runs, np.arange(len(config.monitored)))
+    if len(config.monitored) > MAX_CHANNELS:
+        channels = _telling_channels(misfits[:, : len(config.monitored)], truth)
+        part, _, _ = _fit_levels(config, runs, channels)
+    return part
+
+
+def _fit_levels(
+    config: Config, runs: Sequence[Run], channels: np.ndarray
+) -> tuple[Part, np.ndarray, np.ndarray]:
+    """The part for these channels, and the standardised misfits and labels of the rows fitted."""
     truth = np.concatenate([run.truth for run in runs])
     labels = range(truth.max() + 1)
-    sample = np.concatenate([thin(np.flatnonzero(truth == k), FIT_ROWS // 10) for k in labels])
+    sample = np.concatenate(
+        [thin(np.flatnonzero(truth == k), FIT_ROWS // len(labels)) for k in labels]
+    )
     values = np.concatenate([run.screened.values for run in runs])
-    residuals = np.concatenate([run.screened.residuals for run in runs])[sample]
-    channels = _telling_channels(residuals, truth[sample])
     part = _choose_inputs(config, channels, values[sample], values[truth == 0])
     inputs = Inputs(config, part)
 
     fitted = np.zeros(len(truth), bool)
     fitted[sample] = fitted[thin(np.flatnonzero(truth == 0), FIT_ROWS)] = True
     cuts = np.cumsum([len(run.truth) for run in runs])[:-1]
-    terms = np.concatenate([
-        inputs.terms(inputs.new_state(), rows, inputs.flags(rows))[keep]
-        for rows, keep in zip(np.split(values, cuts), np.split(fitted, cuts), strict=True)
-    ])  # fmt: skip
-    targets, healthy = inputs.targets(values[fitted]), truth[fitted] == 0
+    pieces = [
+        [table[keep] for table in inputs(inputs.new_state(), run.screened.values)]
+        for run, keep in zip(runs, np.split(fitted, cuts), strict=True)
+    ]
+    terms, targets, _ = map(np.concatenate, zip(*pieces, strict=True))
+    healthy = truth[fitted] == 0
     expectation = _regress(terms, targets, healthy, episodes(runs)[fitted])
-    mean, overall = centre(inputs.targets(values[sample]))
+    mean, overall = centre(targets)
     # A channel that is constant while healthy is measured against how far the faults move it.
     least = np.maximum(1e-3 * overall, 1e-6 * abs(mean) + 1e-20)
-    spreads = centre((targets - terms @ expectation)[healthy])[1]
+    misfits = targets - terms @ expectation.T
+    spreads = centre(misfits[healthy])[1]
     spreads = np.where(spreads > least, spreads, 100 * least)
-    return part | {"expectation": expectation, "spreads": spreads.astype(np.float32)}
+    spreads[np.isnan(targets[healthy]).all(axis=0)] = NEVER_READ
+    part |= {"expectation": expectation, "spreads": spreads.astype(np.float32)}
+    return part, misfits / spreads, truth[fitted]
 
 
-def _telling_channels(residuals: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """All the monitored channels or, of too many, those that each fault moves most."""
-    views = np.array([centre(np.arcsinh(residuals[truth == k])) for k in range(truth.max() + 1)])
+def _telling_channels(misfits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The channels that each fault moves most."""
+    views = np.array([centre(np.arcsinh(misfits[truth == k])) for k in range(truth.max() + 1)])
     moved = abs(views[1:] - views[0]).sum(axis=1)
     place = (-moved).argsort(axis=1).argsort(axis=1).min(axis=0)
     return np.sort(place.argsort(kind="stable")[:MAX_CHANNELS])
@@ -89,8 +105,7 @@ def _choose_inputs(
     return {
         "channels": channels.astype(np.int32),
         "ratios": _choose_ratios(thin(healthy[:, :numeric], FIT_ROWS), channels),
-        "conditions": conditions[varies].astype(np.int32),
-        "state_columns": np.array([column for _, column, _ in states], np.int32),
+        "context": np.array([*conditions[varies], *(column for _, column, _ in states)], np.int32),
         "states": np.array([state for _, _, state in states], np.float32),
         "bounds": np.ascontiguousarray(np.hstack([bounds, flag_bounds])),
         "pairs": np.column_stack(pairs).astype(np.int32),
@@ -120,17 +135,17 @@ def _regress(
     such as the descent in logs that all turn faulty in the cruise, would else pass for a fault.
     """
     penalty = np.diag([1e-9] + [0.1] * (terms.shape[1] - 1))
-    weight = np.where(healthy, 1, np.sqrt(FAULTY_WEIGHT * min(1, healthy.sum() / sum(~healthy))))
+    weight = np.where(healthy, 1, np.sqrt(FAULTY_WEIGHT * min(1, healthy.sum() / (~healthy).sum())))
     patterns, pattern = np.unique(
         np.packbits(np.isnan(targets), axis=0), axis=1, return_inverse=True
     )
-    expectation = np.empty((terms.shape[1], targets.shape[1]))
+    expectation = np.empty((targets.shape[1], terms.shape[1]))
     for columns in pattern.reshape(-1) == np.arange(patterns.shape[1])[:, None]:
         read = ~np.isnan(targets[:, columns.argmax()])
         rows = np.hstack([terms[read], targets[read][:, columns]])
         _centre_faults(rows, healthy[read], episode[read])
         x, y = np.split(rows * weight[read, None], [terms.shape[1]], axis=1)
-        expectation[:, columns] = np.linalg.solve(x.T @ x + penalty, x.T @ y)
+        expectation[columns] = np.linalg.solve(x.T @ x + penalty, x.T @ y).T
     return expectation
 
 

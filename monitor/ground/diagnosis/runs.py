@@ -1,5 +1,6 @@
 """Labelled logs, passed through the first stage."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -8,7 +9,7 @@ import numpy as np
 
 from monitor.config import Config
 from monitor.detect.diagnosis import HEALTHY, UNKNOWN
-from monitor.detect.diagnosis.features import usable_rows
+from monitor.detect.diagnosis.features import Gates
 from monitor.detect.screen import Screen
 from monitor.detect.screened import Screened
 from monitor.errors import UserError, suggestion
@@ -17,6 +18,7 @@ from monitor.samples import Block
 
 MAX_LABELS = 64
 MIN_ROWS = 20
+BASELINE_ROWS = 100
 NO_LABEL = -1
 
 
@@ -26,6 +28,8 @@ class Run:
 
     screened: Screened
     truth: np.ndarray  # int[rows], 0 is healthy; NO_LABEL on rows that are not to be learned from
+    usable: np.ndarray  # bool[rows]
+    baselined: np.ndarray  # bool[rows]: had the asset been seen healthy for long enough?
 
 
 def stretches(keys: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -89,12 +93,16 @@ def prepare_runs(
 ) -> tuple[tuple[str, ...], list[Run]]:
     logs = [log for log in logs if len(log)]
     labels, truths = read_labels(logs)
-    screen = Screen(config, model)
+    screen, gates = Screen(config, model), Gates(config)
+    seen: Counter[str] = Counter()
     runs = []
     for log, truth in zip(logs, truths, strict=True):
         screened = screen_log(screen, log, truth == 0)
-        read = ~np.isnan(screened.values).all(axis=1)
-        runs.append(Run(screened, np.where(usable_rows(screened) & read, truth, NO_LABEL)))
+        usable = gates(screened)
+        truth = np.where(usable & ~np.isnan(screened.values).all(axis=1), truth, NO_LABEL)
+        healthy = seen[log.asset] + np.cumsum(truth == 0)
+        seen[log.asset] = healthy[-1]
+        runs.append(Run(screened, truth, usable, healthy >= BASELINE_ROWS))
     truth = np.concatenate([run.truth for run in runs])
     counts = np.bincount(truth[truth != NO_LABEL], minlength=len(labels))
     if few := [f"{name!r} has {n}" for name, n in zip(labels, counts, strict=True) if n < MIN_ROWS]:

@@ -104,6 +104,12 @@ def _tabulate(
     part = {"deviations": fit_deviations(config, runs)}
     source = Deviations(config, part["deviations"])
     deviations = np.concatenate([source(source.inputs.new_state(), run.screened) for run in runs])
+    # Residuals from an asset's own baseline mean something else until there is one. They are on
+    # offer only if every label is mostly seen with one, as it will be in flight.
+    baselined = np.concatenate([run.baselined for run in runs])
+    if any(baselined[truth == label].mean() < 0.75 for label in range(1, truth.max() + 1)):
+        baselined[:] = False
+    deviations[~baselined, source.residuals] = np.nan
     names, recipes = candidates(config, source.inputs)
     part["tracker"] = fit_tracker(source, deviations, runs) | {"recipes": recipes}
     examples = make_examples(runs, deviations, source, Tracker(source, part["tracker"]), rng)
