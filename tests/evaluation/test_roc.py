@@ -14,14 +14,14 @@ def sample(request):
 
 
 def rates(faulty, scores, threshold):
-    return (scores[~faulty] >= threshold).mean(), (scores[faulty] >= threshold).mean()
+    judged = np.isfinite(scores)
+    return tuple((scores[kind & judged] >= threshold).mean() for kind in (~faulty, faulty))
 
 
 def test_auc_is_the_share_of_pairs_in_the_right_order(sample):
     faulty, scores = sample
-    ranked = np.nan_to_num(scores, nan=-99)
-    order = np.sign(ranked[faulty][:, None] - ranked[~faulty])
-    assert roc(faulty, scores, Target("fpr", 0.1))["auc"] == pytest.approx((order.mean() + 1) / 2)
+    order = np.nanmean(np.sign(scores[faulty][:, None] - scores[~faulty]))
+    assert roc(faulty, scores, Target("fpr", 0.1))["auc"] == pytest.approx((order + 1) / 2)
 
 
 def test_the_operating_point_is_the_best_that_meets_the_target(sample):
@@ -35,9 +35,11 @@ def test_the_operating_point_is_the_best_that_meets_the_target(sample):
     assert point["fpr"] == min(fpr for fpr, tpr in options if tpr >= 0.7)
 
 
-def test_rows_with_no_score_are_never_positive(sample):
-    faulty, scores = sample
-    assert roc(faulty, scores, Target("tpr", 1))["tpr"] == np.isfinite(scores[faulty]).mean()
+def test_a_detector_earns_nothing_by_sleeping_through_healthy_rows():
+    faulty, target = np.arange(8) >= 4, Target("fpr", 0.1)
+    curve = roc(faulty, np.array([np.nan, np.nan, 1, 2, 1, 2, 1, 2]), target)
+    assert (curve["auc"], curve["judged"]) == (0.5, 0.75)
+    assert roc(faulty, np.where(faulty, 1, np.nan), target) is None
 
 
 def test_no_threshold_may_be_quiet_enough():

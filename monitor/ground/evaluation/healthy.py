@@ -187,7 +187,7 @@ def _draw_sizes(axes: "Axes", channels: Result) -> None:
             least = np.array(one[shape]["least_by_trial"], float) / one["spread"]
             axes.plot(least, np.full(len(least), place), ".", color=color, ms=4)
             size, _, delay = _cells(one[shape])
-            note = f" {size} {one['unit']}, after {delay}" if width else " missed"
+            note = f" {size} {one['unit']}".rstrip() + f", after {delay}" if width else " missed"
             axes.text(1, place, note, transform=axes.get_yaxis_transform(), va="center", size=8)
     axes.set_yticks(range(len(channels)), list(channels))
     axes.set(xlabel="size, in spreads of the channel about its expected value")

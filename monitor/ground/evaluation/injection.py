@@ -16,7 +16,8 @@ from monitor.model import Model
 from monitor.samples import Block
 
 SHAPES = ("step", "drift")
-RUNGS = 2 ** (np.arange(-12, 51) / 4)  # the sizes tried, in spreads: from 1/8 to about 6,000
+RUNGS = 2 ** (np.arange(-12, 41) / 4)  # the sizes tried, in spreads: from 1/8 to 1,024
+DOUBLINGS = range(12, len(RUNGS), 4)  # the rungs of 1, 2, 4 and so on
 SURE = 0.9  # the share of trials in which a size must be caught
 BLAMED = 3  # an alert catches a fault if it names the channel among this many
 
@@ -84,14 +85,20 @@ class Injector:
         return None
 
     def smallest(self, channel: str, shape: str, spread: float) -> Result:
-        """Bisect for each trial's least size; then fly all trials at the size that most need."""
+        """Find each trial's least size; then fly all trials at the size that most need."""
         sizes = [*(spread * RUNGS).tolist(), None]
 
         def least(trial: Trial) -> int:
             def caught(rung: int) -> bool:
                 return self.delay(trial, channel, shape, spread * RUNGS[rung]) is not None
 
-            return bisect_left(range(len(RUNGS)), True, key=caught)
+            # From below, because a far larger fault may be blamed on another channel.
+            low = 0
+            for rung in DOUBLINGS:
+                if caught(rung):
+                    return bisect_left(range(rung), True, low, key=caught)
+                low = rung + 1
+            return len(RUNGS)
 
         rungs = sorted(map(least, self.trials))
         usual, sure = (sizes[k] for k in np.quantile(rungs, [0.5, SURE], method="inverted_cdf"))

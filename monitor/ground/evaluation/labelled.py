@@ -13,7 +13,7 @@ from monitor.errors import UserError
 from monitor.ground.diagnosis.runs import NO_LABEL, read_labels
 from monitor.ground.evaluation.display import Result, confusion_table, draw_confusion, shown, table
 from monitor.ground.evaluation.metrics import Weights, confusion, gain, performance
-from monitor.ground.evaluation.roc import Target, roc
+from monitor.ground.evaluation.roc import Target, outline, roc
 from monitor.ground.evaluation.verdicts import judge_logs
 from monitor.model import Model
 from monitor.samples import Block
@@ -49,7 +49,7 @@ def evaluate_labelled(
 
     columns = zip(DETECTORS, rows.scores.T, strict=True)
     detectors = {name: column for name, column in columns if not np.isnan(column).all()}
-    scores = detectors | ({"fused": np.fmax.reduce(rows.scores, axis=1)} if detectors else {})
+    scores = detectors | {"fused": np.fmax.reduce(rows.scores, axis=1)}
     if diagnoser and diagnoses:
         scores["diagnosis"] = diagnoses.suspicion
         classification = _diagnosis(diagnoser, labels, rows.truth, diagnoses, weights)
@@ -63,7 +63,7 @@ def evaluate_labelled(
             "left_out": sum(map(len, logs)) - len(faulty),
         },
         "target": {target.rate: target.value},
-        "roc": {name: roc(faulty, column, target) for name, column in scores.items()},
+        "roc": {name: curve for name in scores if (curve := roc(faulty, scores[name], target))},
         "alerts": {"fpr": rows.alerting[~faulty].mean(), "tpr": rows.alerting[faulty].mean()},
         "classification": classification,
     }
@@ -147,7 +147,13 @@ def _compare(
 def describe(result: Result) -> list[str]:
     ((rate, value),) = result["target"].items()
     points = [
-        [name, f"{c['auc']:.4f}", shown(c["threshold"], ".4g"), *_rates(c)]
+        [
+            name,
+            f"{100 * c['judged']:.1f}",
+            f"{c['auc']:.4f}",
+            shown(c["threshold"], ".4g"),
+            *_rates(c),
+        ]
         for name, c in result["roc"].items()
     ]
     found = result["classification"]
@@ -162,8 +168,8 @@ def describe(result: Result) -> list[str]:
         table(
             f"Detection, at a {rate.upper()} of at {'most' if rate == 'fpr' else 'least'} "
             f"{100 * value:g}%",
-            ["score", "AUC", "threshold", "FPR %", "TPR %"],
-            [*points, ["alerts as raised", "", "", *_rates(result["alerts"])]],
+            ["score", "judged %", "AUC", "threshold", "FPR %", "TPR %"],
+            [*points, ["alerts as raised", "", "", "", *_rates(result["alerts"])]],
         ),
         confusion_table(subject, found["classes"], found["fused"]["confusion"]),
         table("Goebel's measures, %", ["classifier", "FP", "FN", "FC", "index"], figures),
@@ -190,7 +196,7 @@ def draw(result: Result, figure: "Figure") -> None:
     for axes in (whole, corner):
         for name, curve in result["roc"].items():
             label, width = f"{name}, AUC {curve['auc']:.3f}", 1.2 if name in DETECTORS else 2.5
-            (line,) = axes.plot("fpr", "tpr", data=curve["curve"], label=label, lw=width)
+            (line,) = axes.plot(*outline(curve["curve"]), label=label, lw=width)
             axes.plot(curve["fpr"], curve["tpr"], "o", color=line.get_color())
         axes.plot(alerts["fpr"], alerts["tpr"], "k*", ms=13, label="alerts as raised")
         axes.set(xlabel="false positive rate", ylabel="true positive rate", ylim=(0, 1.02))

@@ -16,20 +16,26 @@ class Target(NamedTuple):
     value: float
 
 
-def roc(faulty: np.ndarray, scores: np.ndarray, target: Target) -> Result:
-    """A row is positive if its score reaches the threshold; one with no score never is."""
+def outline(curve: Result) -> np.ndarray:
+    """A curve's rates, with points along its straight parts, which bend on a logarithmic axis."""
+    fpr, tpr = np.array(curve["fpr"]), np.array(curve["tpr"])
+    between = np.setdiff1d(KEPT_RATES, fpr)
+    points = np.hstack([[fpr, tpr], [between, np.interp(between, fpr, tpr)]])
+    return points[:, np.argsort(points[0], kind="stable")]
+
+
+def roc(faulty: np.ndarray, scores: np.ndarray, target: Target) -> Result | None:
+    """Over the rows that have a score; None unless both healthy and faulty ones do."""
     scored = ~np.isnan(scores)
-    ranked = np.where(scored, scores, np.nextafter(scores[scored].min(), -np.inf))
-    fpr, tpr, thresholds = roc_curve(faulty, ranked, drop_intermediate=False)
-    reachable = np.flatnonzero(thresholds >= scores[scored].min())
-    if target.rate == "fpr":
-        allowed = reachable[fpr[reachable] <= target.value]
-        chosen = allowed[np.argmax(tpr[allowed])]
-    else:
-        chosen = min(np.searchsorted(tpr, target.value), reachable[-1])
+    if len(np.unique(faulty[scored])) < 2:
+        return None
+    fpr, tpr, thresholds = roc_curve(faulty[scored], scores[scored], drop_intermediate=False)
+    least = target.value if target.rate == "tpr" else tpr[fpr <= target.value].max()
+    chosen = np.searchsorted(tpr, least)
     passes = np.concatenate([np.searchsorted(rate, KEPT_RATES) for rate in (fpr, tpr)])
     kept = np.unique([*passes, *np.maximum(passes - 1, 0), chosen])
     return {
+        "judged": scored.mean(),
         "auc": float(auc(fpr, tpr)),
         "threshold": float(thresholds[chosen]) if chosen else None,  # None: no row is positive
         "fpr": float(fpr[chosen]),
