@@ -29,7 +29,7 @@ def command(
       onwing replay -c engine.toml flights/
       onwing replay -c engine.toml --speed 10 flight.csv
     """
-    from monitor.client import Keys, Publisher
+    from monitor.client import Keys, NoAnswer, Publisher
     from monitor.config import load_config
     from monitor.ground.logs import find_logs
     from monitor.ground.replay import replay
@@ -42,6 +42,10 @@ def command(
         raise click.BadParameter("it is not a number", param_hint="--speed")
     keys = Keys.load(key, [curve.key]) if key and curve else None
     with Publisher(endpoint, lossless=True, keys=keys) as publisher:
+        try:
+            publisher.wait(2.0)
+        except NoAnswer:
+            click.echo(f"Waiting for `onwing run` to connect to {endpoint}", err=True)
         rows, failures = replay(publisher, config, paths, speed)
     click.echo(f"Logs: {len(paths) - len(failures)}. Rows: {rows:,}.", err=True)
     if failures:

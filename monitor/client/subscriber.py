@@ -108,6 +108,8 @@ class Subscriber:
 
     def _fetch(self, insist: bool) -> list[Event]:
         events: list[Event] = []
+        if self.seq is None and self._early:  # the present began with the first event heard
+            self.seq = self._early[0]["seq"] - 1
         after = min(self._unsafe) - 1 if self._unsafe else self.seq
         while True:
             try:

@@ -16,7 +16,8 @@ from monitor.config import Config, load_config
 from monitor.model import Model, load_model
 from monitor.packing import pack
 from monitor.service.files import lock
-from monitor.service.problems import Problems, log, start_logging
+from monitor.service.problems import Problems, log
+from monitor.service.process import prepare
 from monitor.service.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ FINISH_SECONDS = 8.0  # then for the sidecar to judge them
 
 
 def run(config_path: Path, model_path: Path | None) -> None:
-    start_logging()
+    prepare()
     stop = _Stop()
     config = load_config(config_path)
     model = load_model(model_path, config) if model_path else None

@@ -1,6 +1,7 @@
 """The journal's only writer. When the disk fails it, it goes on in memory and keeps trying."""
 
 import contextlib
+import os
 import secrets
 import sqlite3
 import zlib
@@ -19,6 +20,7 @@ BALLAST_BYTES = 4 * 2**20  # given up when the disk fills, so that the journal c
 MAX_HELD = 10_000  # events, and records, that wait in memory for the disk
 MAX_RECORDS = {"flight": 20_000, "reset": 10_000}
 COMMITS_PER_TIDY = 100
+LOG_BYTES = 2 * 2**20  # about what that many commits write
 
 Key = tuple[str, str, int]  # a record's kind, asset and number
 TROUBLE = (sqlite3.Error, OSError, UnicodeDecodeError)
@@ -162,7 +164,16 @@ class Ledger:
         if tables.head["epoch"] != self.head["epoch"]:
             self._restamp(tables.head)
         self._tables = tables
+        self._grow_log()
         return tables
+
+    def _grow_log(self) -> None:
+        """A commit into space that is already there syncs sooner. SQLite ignores the zeros."""
+        with contextlib.suppress(OSError), open(f"{self._path}-wal", "r+b") as log:
+            if free_bytes(self._folder) > 4 * BALLAST_BYTES:
+                log.write(bytes(max(0, LOG_BYTES - log.seek(0, os.SEEK_END))))
+                log.flush()
+                os.fsync(log.fileno())
 
     def _create(self) -> None:
         """Whole or not at all, so that a journal without its head is a damaged one."""

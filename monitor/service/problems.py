@@ -13,11 +13,6 @@ LONGEST_LINE = 500
 log = logging.getLogger("onwing")
 
 
-def start_logging() -> None:
-    logging.basicConfig(format="onwing: %(levelname)s: %(message)s")
-    log.setLevel(logging.INFO)
-
-
 class Problems:
     """Kinds are a small fixed set of words, never text from the bus."""
 

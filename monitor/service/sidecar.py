@@ -1,12 +1,9 @@
 """The sidecar process: the second stage, the journal, and the alert bus."""
 
 import contextlib
-import ctypes
 import gc
 import logging
 import os
-import signal
-import socket
 import sys
 import tomllib
 from pathlib import Path
@@ -27,12 +24,11 @@ from monitor.packing import unpack
 from monitor.service.alerts import Alerts
 from monitor.service.ledger import Ledger
 from monitor.service.link import Closed, Link
-from monitor.service.problems import Problems, start_logging
+from monitor.service.problems import Problems
 from monitor.service.requests import Requests
 from monitor.sockets import Sockets, alert_keys
 
 FLIGHT_TICKS = 30  # between saves of the flights' means
-PR_SET_PDEATHSIG = 1
 
 
 class Sidecar:
@@ -173,11 +169,7 @@ class Sidecar:
             self._problems.set("catch-up", str(error))
 
 
-def main() -> None:
-    if sys.platform == "linux":  # die with the ingest process, even if hung
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    start_logging()
-    link = Link(socket.socket(fileno=int(sys.argv[1])))
+def run(link: Link) -> None:
     with contextlib.ExitStack() as stack, contextlib.suppress(Closed):
         while not (messages := link.receive()):
             pass
@@ -188,7 +180,3 @@ def main() -> None:
             sys.exit(1)
         gc.freeze()  # a full collection over numba's objects would stall the loop
         sidecar.serve()
-
-
-if __name__ == "__main__":
-    main()

@@ -115,7 +115,7 @@ class Supervisor:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "monitor.service.sidecar", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "monitor.service.process", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), self._lock),
                 process_group=0,  # Ctrl-C is for the ingest process, which stops both in order

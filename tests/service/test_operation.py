@@ -83,7 +83,7 @@ def test_reset_clears_relearns_and_is_journalled(daemon, asset):
     raise_alert(daemon, asset, send(daemon.bus, asset, 0, 3000))
     assert onwing(daemon, "reset", asset, "--reason", "wash").exit_code == 0
     assert states(limit_events(daemon, asset))[-1] == "cleared"
-    send(daemon.bus, asset, 3005, 5)
+    send(daemon.bus, asset, 3005, 60)
     assert daemon.status()["assets"][asset]["state"] in ("learning", "stale")
     assert f"{asset}  reset: wash" in onwing(daemon, "alerts").stdout
     assert "no asset is named" in onwing(daemon, "reset", "nobody").stderr

@@ -2,11 +2,14 @@
 
 import os
 import resource
+import shutil
 import signal
 import socket
+from pathlib import Path
 
 from benchmarks import endurance
 from benchmarks.daemon_rig import channels
+from kernels import cache
 from monitor.service.files import file_name, lock
 from tests.service.support import TABLE, heard, limit_events, onwing, send, states
 
@@ -48,7 +51,17 @@ def test_a_hung_sidecar_is_replaced_while_ingest_goes_on(rig):
     os.close(lock(rig.config.state.dir))  # which the orphan held too
 
 
-def test_state_outlasts_a_stop_a_changed_configuration_and_a_kill(rig):
+def damaged_cache(folder):
+    """A copy of the compile cache, in which one quick kernel is cut short."""
+    for source in filter(Path.exists, cache.folders()):
+        shutil.copytree(source, folder, dirs_exist_ok=True)
+    smallest = min(folder.glob("kernels.rank.*"), key=lambda path: path.stat().st_size)
+    for path in folder.glob(smallest.name.partition("-")[0] + "-*"):
+        path.write_bytes(path.read_bytes()[:-1])
+    return str(folder)
+
+
+def test_state_outlasts_a_stop_damage_a_changed_configuration_and_a_kill(rig):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("")  # the kernel picks an abstract name
         systemd.settimeout(60)
@@ -68,12 +81,13 @@ def test_state_outlasts_a_stop_a_changed_configuration_and_a_kill(rig):
     unwashed = (checkpoints / file_name("washed")).read_bytes()
     (checkpoints / file_name("spoiled")).write_bytes(unwashed[:-100])
     rig.configure(TABLE | {"alerts": {"false_alert_every": "20 h"}})
-    rig.start()
+    rig.start(ONWING_CACHE=damaged_cache(rig.folder / "cache"))
     for asset in ("kept", "washed", "spoiled"):
         send(publisher, asset, t, 100, hot=0 if asset == "kept" else None)
     status = rig.status()
     assert [status["assets"][a]["state"] for a in ("washed", "spoiled")] == ["watching", "learning"]
     assert "damaged" in status["problems"]["checkpoint damage"]
+    assert "damaged" in status["problems"]["compile cache"]
     assert [p.read_bytes() for p in rig.config.state.dir.glob("damaged/*")] == [unwashed[:-100]]
     marks = {a["id"]: a["acknowledged"] for a in status["assets"]["kept"]["alerts"]}
     assert marks[alert]
@@ -83,7 +97,7 @@ def test_state_outlasts_a_stop_a_changed_configuration_and_a_kill(rig):
     (checkpoints / file_name("washed")).write_bytes(unwashed)  # as if the kill had come first
     rig.configure(TABLE | channels(5))
     rig.start()
-    send(publisher, "washed", t + 100, 10)
+    send(publisher, "washed", t + 100, 60)
     send(publisher, "kept", t + 100, 10, hot=0)
     assert rig.status()["assets"]["washed"]["state"] == "learning"
     assert {event["id"] for event in limit_events(rig, "kept")} == {alert}
