@@ -12,6 +12,7 @@ from typing import Any
 from monitor.config.service import State
 from monitor.events import Event
 from monitor.packing import pack
+from monitor.service import highwater
 from monitor.service.files import free_bytes, set_aside
 from monitor.service.journal import FILE, PAGE, SCHEMA, Tables, open_to_read
 from monitor.service.problems import Problems
@@ -36,8 +37,11 @@ class Ledger:
         self._commits = COMMITS_PER_TIDY
         self.head: dict[str, Any] = {"epoch": secrets.token_hex(8), "seq": 0}
         self.assets: dict[str, dict[str, Any]] = {}  # each asset's alert state, as last put
+        mark, log = highwater.recall(state.dir), self._read_log()
         self._write()
         self._recall()
+        if mark:
+            self._account_for(*mark, log)
 
     @property
     def durable_seq(self) -> int:
@@ -65,8 +69,12 @@ class Ledger:
 
     def commit(self) -> None:
         """Write what was added and put, in one transaction, and mark those events durable."""
+        if self._tables and not self._path.exists():
+            self._disconnect()
+            self._start_afresh("the journal was deleted while in use")
         if self._held or self._unwritten or not self._tables:
             self._write()
+            highwater.note(self._folder, self.head["epoch"], self.head["seq"])
 
     def since(self, after: int) -> tuple[list[Event], int]:
         """The next events after a seq, and the seq that they reach."""
@@ -224,7 +232,10 @@ class Ledger:
     def _replace(self, error: Exception) -> None:
         place = set_aside(self._folder, *(Path(f"{self._path}{end}") for end in ("", "-wal")))
         self._disconnect()
-        self._problems.set("journal damage", f"the journal was damaged ({error}); it is at {place}")
+        self._start_afresh(f"the journal was damaged ({error}); it is at {place}")
+
+    def _start_afresh(self, why: str) -> None:
+        self._problems.set("journal damage", why)
         self._restamp({"epoch": secrets.token_hex(8), "seq": 0})
         for asset, record in self.assets.items():
             self.put("asset", asset, 0, record)
@@ -237,6 +248,25 @@ class Ledger:
             self.assets = {record["asset"]: record for record in tables.records("asset")}
             if tables is not self._tables:
                 tables.database.close()
+
+    def _read_log(self) -> bytes:
+        try:
+            return Path(f"{self._path}-wal").read_bytes()
+        except OSError:
+            return b""
+
+    def _account_for(self, epoch: str, seq: int, log: bytes) -> None:
+        """Say if events that were given out are gone, and never give their seq out again."""
+        if epoch == self.head["epoch"] and seq > self.head["seq"]:
+            text = f"events {self.head['seq'] + 1} to {seq} were not durable, or were damaged"
+            self._problems.set("journal damage", text)
+            self.head["seq"] = seq
+            if log:
+                with contextlib.suppress(OSError):
+                    (self._folder / "lost-wal").write_bytes(log)
+                    set_aside(self._folder, self._folder / "lost-wal")
+        elif epoch != self.head["epoch"] and "journal damage" not in self._problems.current:
+            self._problems.set("journal damage", f"journal {epoch} is gone; this is another")
 
     def _disconnect(self) -> None:
         if self._tables:

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 
 import pytest
@@ -87,6 +88,25 @@ def test_a_changed_byte_costs_one_event(tmp_path):
     ledger, problems = opened(tmp_path)
     assert ledger.since(0) == (events[:100] + events[101:], 200)
     assert problems["journal records"].startswith("1 ")
+
+
+def test_events_lost_with_a_damaged_log_are_told_and_their_seq_not_reused(tmp_path):
+    fill(tmp_path, 3)
+    write(running := opened(tmp_path)[0], range(3, 6))
+    crashed = shutil.copytree(tmp_path, tmp_path.with_name(f"{tmp_path.name}-crashed"))
+    running.close()
+    (crashed / f"{FILE}-wal").write_bytes(b"junk" * 1000)
+    ledger, problems = opened(crashed)
+    assert "events 4 to 6" in problems["journal damage"]
+    assert write(ledger, [6])[0]["seq"] == 7
+    assert [path.read_bytes() for path in crashed.glob("damaged/*")] == [b"junk" * 1000]
+
+
+def test_a_journal_deleted_in_use_is_made_again(tmp_path):
+    ledger, problems = opened(tmp_path)
+    write(ledger, [0])
+    (tmp_path / FILE).unlink()
+    assert write(ledger, [1]) == stored(tmp_path) and "deleted" in problems["journal damage"]
 
 
 def test_events_wait_in_memory_while_the_disk_is_full(tmp_path):
