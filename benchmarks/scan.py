@@ -79,7 +79,7 @@ def from_shell(*arguments: object) -> tuple[str, str]:
 def row_seconds(folder: Path, count: int, rows: int, ending: str = ".csv") -> float:
     log = write(folder / f"log{ending}", rows, count)
     job = partial(in_process, "scan", *options(folder, count), "--json", "-j", 1, log)
-    return best_times(job, rounds=3)[0] / rows
+    return best_times(job, rounds=3, clock=time.perf_counter)[0] / rows  # as river is timed
 
 
 def compare() -> list[Comparison]:

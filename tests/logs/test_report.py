@@ -97,7 +97,7 @@ def test_a_report_from_the_journal_marks_a_reset(view, tmp_path):
                     assert reset.exit_code == 0
         rig.stop()
     page = view("-c", rig.path)
-    expect(page.locator("#verdict")).to_have_text("No open alerts")
+    expect(page.locator("#verdict")).to_have_text("1 alert, now cleared")
     expect(charts(page.locator(".alert").first).locator("figcaption b").first).to_have_text("EGT")
     expect(page.locator("#trends summary")).to_contain_text("new probe")
     trend = charts(page.locator("#trends details")).locator("figure", has_text="EGT")

@@ -103,6 +103,9 @@ class Header:
         return {name: found[0] for name, found in places.items()}
 
 
+_header = lru_cache(maxsize=16)(Header)  # a fleet's logs share one, and indexing it is not free
+
+
 @dataclass(frozen=True)
 class Layout:
     separator: str
@@ -129,7 +132,9 @@ def find_layout(lines: list[str], wanted: Sequence[str]) -> Layout:
     below = below[: _rows_of_words(below)]
     above = [split(line, separator) for line in lines[max(at - 2, 0) : at]]
     above = [row for row in above if len(row) == len(names) and "=" not in "".join(row)]
-    return Layout(separator, Header(names, above + below), at + 1 + len(below))
+    return Layout(
+        separator, _header(tuple(names), tuple(map(tuple, above + below))), at + 1 + len(below)
+    )
 
 
 def _by_names(lines: list[str], wanted: Sequence[str]) -> tuple[str, int] | None:
@@ -139,7 +144,7 @@ def _by_names(lines: list[str], wanted: Sequence[str]) -> tuple[str, int] | None
         for separator in [s for s in SEPARATORS if s in line] or [","]:
             cells = split(line, separator)
             if not folded.isdisjoint(map(fold, cells)) or "(" in line or "[" in line:
-                header = Header(cells)
+                header = _header(tuple(cells), ())
                 count = sum(bool(header.find(name)) for name in folded)
                 if count and (count, -at) > most:
                     best, most = (separator, at), (count, -at)

@@ -52,25 +52,26 @@ class TextSource(Source):
         line = self._start + 1
         for text in self._stretches():
             if not text.endswith("\n"):
-                text = self._finish(text, line, remarks)
+                text = self._finish(text, max(places.values()), line, remarks)
             count = text.count("\n")
             if count:
                 sheet = self._regular(text, places, np.arange(line, line + count))
                 yield sheet or self._sifted(text, places, line, remarks)
             line += count
 
-    def _finish(self, text: str, line: int, remarks: Remarks) -> str:
+    def _finish(self, text: str, furthest: int, line: int, remarks: Remarks) -> str:
         """Ends the last line, or drops it if the recorder lost power while writing it."""
         end = text.rfind("\n") + 1
         last = split(text[end:].rstrip("\0\x1a"), self._separator)
         before = split(text[text.rfind("\n", 0, max(end - 1, 0)) + 1 : end], self._separator)
         if not any(last):
             return text[:end]
-        whole = re.match(r"-?\d*", before[-1] if before else "")
-        digits_lost = whole and last[-1].lstrip("-").isdigit() and len(last[-1]) < whole.end()
-        if text.count('"', end) % 2 == 0 and (
-            len(last) < len(before) or (len(last) == len(before) and digits_lost)
-        ):
+        digits_lost = (
+            len(last) == len(before) == furthest + 1
+            and last[-1].isdigit()
+            and re.match(rf"\d{{{len(last[-1]) + 1}}}", before[-1])
+        )
+        if text.count('"', end) % 2 == 0 and (len(last) < len(before) or digits_lost):
             remarks.add("skipped the last line, which is cut short", line + text.count("\n"))
             return text[:end]
         return text.rstrip("\0\x1a") + "\n"

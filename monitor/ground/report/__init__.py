@@ -49,7 +49,7 @@ def render(config: Config, findings: Findings) -> str:
 def moment(t: float) -> str:
     """A date and time, or the time since the log's start."""
     if is_dated(t) and t < 1e10:
-        return clock_text(t) if t > 1e9 else str(np.datetime64(int(t), "s")).replace("T", " ")
+        return str(np.datetime64(int(t), "s")).replace("T", " ").removesuffix(" 00:00:00")
     days, seconds = divmod(round(abs(t)), 86400)
     clock = f"{seconds // 3600}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
     return "-" * (t < 0) + (f"{days} d {clock}" if days else clock)

@@ -63,6 +63,7 @@ function channelCharts({ name, unit, observed, expected, spread, deviation, limi
 
 function drawAlert(parent, { t, idle, channels, conditions, scores, onset, raised }) {
   const axis = {
+    range: [t[0], Math.max(t.at(-1), raised + (raised - t[0]) / 8)], // leaves room for the label
     x: t, idle, cursors: [], label: i => clock(t[i]), ticks: count => timeTicks(t[0], t.at(-1), count),
     marks: [{ x: onset, style: "mark dashed", text: "onset", anchor: "end" }, { x: raised, style: "mark", text: "raised", anchor: "start" }],
   };
@@ -77,7 +78,7 @@ function drawAlert(parent, { t, idle, channels, conditions, scores, onset, raise
     title: "Detectors", note: "score ÷ threshold", keys: lines.map(line => [line.name, line.colour]), lines, height: 130,
     range: [0, peak], scale: Math.log1p, ticks: [0, 1, 3, 10, 30, 100, 300].filter(y => y <= peak), levels: [{ y: 1, text: "threshold" }],
   }]);
-  row(parent, 200, axis, conditions.map(({ name, unit, observed }) => (
+  row(parent, 160, axis, conditions.map(({ name, unit, observed }) => (
     { title: name, note: unit, height: 76, lines: [{ name, values: observed, colour: "var(--soft)" }] })));
 }
 
@@ -109,6 +110,8 @@ function draw(parent) {
   const data = JSON.parse(parent.firstElementChild.textContent);
   ({ alert: drawAlert, trend: drawTrend })[parent.dataset.draw](parent, data);
 }
+
+document.documentElement.hidden = false;
 
 const watcher = new IntersectionObserver(
   entries => entries.forEach(entry => entry.isIntersecting && entry.target.closest("[open]") && draw(entry.target)),

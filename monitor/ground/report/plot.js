@@ -78,16 +78,16 @@ function plot(figure, axis, chart) {
     path("limit", `M${left},${Y(level.y)}H${right}`);
     text(left + 4, Y(level.y) - 3, "start", level.text, "limit");
   }
+  for (const mark of axis.marks.filter(({ x }) => x >= first && x <= last)) {
+    path(mark.style, `M${X(mark.x)},${top}V${bottom}`);
+    if (chart.named) text(X(mark.x) + (mark.anchor === "end" ? -3 : 3), 10, mark.anchor, mark.text, "mark");
+  }
   for (const { values, colour, dots } of lines) {
     const stretches = runs(values.length, i => values[i] !== null);
     path("line", stretches.map(run => `M${through(run, values)}h0`).join(""), { stroke: colour, "stroke-width": 1.3 });
     dots?.forEach((dot, i) => {
       if (dot && values[i] !== null) add(svg, "circle", { cx: X(axis.x[i]), cy: Y(values[i]), ...dot });
     });
-  }
-  for (const mark of axis.marks.filter(({ x }) => x >= first && x <= last)) {
-    path(mark.style, `M${X(mark.x)},${top}V${bottom}`);
-    if (chart.named) text(X(mark.x) + (mark.anchor === "end" ? -3 : 3), 10, mark.anchor, mark.text, "mark");
   }
 
   const cursor = path("cursor", ""), tip = document.getElementById("tip");
