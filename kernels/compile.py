@@ -1,5 +1,6 @@
 """The compile policy of every kernel."""
 
+import gc
 import importlib
 import pkgutil
 from collections.abc import Callable
@@ -9,8 +10,11 @@ from typing import Any, TypeVar, cast
 import numba
 
 from kernels.cache import PACKAGE, KernelCache, source_digest
+from kernels.linking import KernelCompiler, Step
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+JIT_OFF: bool = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 # Everything in fast math but the assumption that NaN and infinity never occur.
 OPTIONS: dict[str, Any] = {
@@ -26,11 +30,17 @@ def kernel(signature: str | Any) -> Callable[[F], F]:
     """A function that Python calls: compiled for one signature, so never in mid-stream."""
 
     def build(function: F) -> F:
-        dispatcher = numba.njit(**OPTIONS)(function)
-        if dispatcher is function:  # NUMBA_DISABLE_JIT
+        if JIT_OFF:
             return function
+        dispatcher = numba.njit(pipeline_class=KernelCompiler, **OPTIONS)(function)
         dispatcher._cache = KernelCache(function)
-        dispatcher.compile(signature)
+        collecting = gc.isenabled()
+        gc.disable()  # the compiler makes millions of objects, and little garbage
+        try:
+            dispatcher.compile(signature)
+        finally:
+            if collecting:
+                gc.enable()
         dispatcher.disable_compile()
         return cast(F, dispatcher)
 
@@ -49,7 +59,9 @@ def inlined(function: F) -> F:
 
 def _callee(function: F, **options: Any) -> F:
     source_digest(Path(function.__code__.co_filename))  # now, in case an upgrade replaces the file
-    return cast(F, numba.njit(**OPTIONS, **options)(function))
+    if JIT_OFF:
+        return function
+    return cast(F, Step(function, {"nopython": True} | OPTIONS | options))
 
 
 def build_all() -> None:

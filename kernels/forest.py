@@ -113,10 +113,10 @@ def _walk_row(forest: Arrays, x: np.ndarray, out: np.ndarray) -> None:
 @inlined
 def _above(inputs: np.ndarray, column: int, threshold: np.float32) -> np.int64:
     """The rows of the batch whose input is above the threshold."""
-    limit, rows = splat(inputs, threshold), np.int64(0)
-    for lane in range(0, BATCH, LANES):
-        rows |= np.int64(bits(limit < load(inputs, column * BATCH + lane))) << lane
-    return rows
+    limit, at = splat(inputs, threshold), column * BATCH
+    low = bits(limit < load(inputs, at)) | bits(limit < load(inputs, at + 16)) << 16
+    high = bits(limit < load(inputs, at + 32)) | bits(limit < load(inputs, at + 48)) << 16
+    return np.int64(high) << 32 | low
 
 
 @step

@@ -47,9 +47,8 @@ def multiply(tiles: np.ndarray, x: np.ndarray, out: np.ndarray) -> float:
     """Set `out` to the matrix times `x`, and return its product with `x`."""
     at, zero = 0, splat(x, 0)
     for i in range(0, len(x), SIDE):
-        w = x[i:]
-        w0, w1, w2, w3 = splat(x, w[0]), splat(x, w[1]), splat(x, w[2]), splat(x, w[3])
-        w4, w5, w6, w7 = splat(x, w[4]), splat(x, w[5]), splat(x, w[6]), splat(x, w[7])
+        w0, w1, w2, w3 = _four_splats(x, i)
+        w4, w5, w6, w7 = _four_splats(x, i + 4)
         s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero
         for j in range(0, i + 1, SIDE):
             r0, r1, r2, r3 = _four_rows(tiles, at)
@@ -76,16 +75,32 @@ def _four_rows(tiles: np.ndarray, at: int) -> tuple[Any, Any, Any, Any]:
     return load(tiles, at), load(tiles, at + 8), load(tiles, at + 16), load(tiles, at + 24)
 
 
+@inlined
+def _four_splats(x: np.ndarray, i: int) -> tuple[Any, Any, Any, Any]:
+    w = x[i:]
+    return splat(x, w[0]), splat(x, w[1]), splat(x, w[2]), splat(x, w[3])
+
+
+@inlined
+def _subtract_four(tiles: np.ndarray, at: int, factors: tuple[Any, ...], v: Any) -> None:
+    r0, r1, r2, r3 = _four_rows(tiles, at)
+    store(tiles, at, r0 - factors[0] * v)
+    store(tiles, at + 8, r1 - factors[1] * v)
+    store(tiles, at + 16, r2 - factors[2] * v)
+    store(tiles, at + 24, r3 - factors[3] * v)
+
+
 @step
 def subtract_outer(tiles: np.ndarray, u: np.ndarray, sign: float) -> None:
     """Take sign·uu' from the matrix. Diagonal tiles stay exactly symmetric, as they must:
     forgetting would amplify any skew."""
     for i in range(len(u) - SIDE, -1, -SIDE):  # backwards: the last tiles are still in the cache
-        at, w = np.int64(place(i, i)), u[i:]
+        at = np.int64(place(i, i))
+        upper, lower = _four_splats(u, i), _four_splats(u, i + 4)
         for j in range(i, -1, -SIDE):
             v = splat(u, sign) * load(u, j)
-            for r in range(SIDE):
-                store(tiles, at + r * SIDE, load(tiles, at + r * SIDE) - splat(u, w[r]) * v)
+            _subtract_four(tiles, at, upper, v)
+            _subtract_four(tiles, at + TILE // 2, lower, v)
             at -= TILE
 
 

@@ -39,7 +39,7 @@ class Install:
     def __init__(self, root):
         self.root, self.cache, self.sub = root, root / "cache", root / "kernels" / "sub"
         self.sub.mkdir(parents=True)
-        for name in ("__init__.py", "cache.py", "compile.py"):
+        for name in ("__init__.py", "cache.py", "compile.py", "linking.py"):
             shutil.copy(PACKAGE / name, root / "kernels")
         (self.sub / "__init__.py").touch()
         (self.sub / "caller.py").write_text(CALLER)
