@@ -3,6 +3,7 @@
 import copy
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -68,7 +69,7 @@ def test_answers_depend_neither_on_the_blocks_nor_on_the_rows_wanted(model):
     state, cuts = diagnoser.new_state(), [0, *np.sort(rng.integers(0, 400, 150)), 400]
     parts = [
         diagnoser.update(state, screen.process(log.cut(a, b)), wanted[a:b])
-        for a, b in zip(cuts, cuts[1:], strict=False)
+        for a, b in pairwise(cuts)
     ]
     probabilities, unknown = map(np.concatenate, zip(*parts, strict=True))
     np.testing.assert_array_equal(probabilities, whole.fused[wanted])

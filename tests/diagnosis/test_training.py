@@ -94,7 +94,9 @@ def test_one_short_log_with_gaps_and_a_dead_channel_gives_the_same_model_twice(b
     model, report = train_diagnosis(CONFIG, base, [log])
     assert not report.by_asset.any()
     assert train_diagnosis(CONFIG, base, [log])[0].digest("diagnosis") == model.digest("diagnosis")
-    opinions = diagnose_log(CONFIG, model, run(1, 300, "step", onset=200))
+    later = run(1, 300, "step", onset=200)  # its dead sensor has been mended
+    later.values[1::2, A] = np.nan
+    opinions = diagnose_log(CONFIG, model, later)
     said = opinions.fused.argmax(axis=1)
     assert said[:200].mean() < 0.1
     assert said[210:].mean() > 0.9

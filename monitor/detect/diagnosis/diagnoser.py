@@ -8,7 +8,7 @@ from monitor.config import Config
 from monitor.detect.codes import CodeFeatures
 from monitor.detect.diagnosis.features import Deviations, Gates, Memory, Tracker
 from monitor.detect.diagnosis.fuser import Fuser
-from monitor.detect.diagnosis.members import load_member
+from monitor.detect.diagnosis.members import Member
 from monitor.detect.diagnosis.novelty import Novelty
 from monitor.detect.diagnosis.parts import indices, require, section
 from monitor.detect.screened import Screened
@@ -53,7 +53,7 @@ class Diagnoser:
         width = len(self._tracker.recipes) + (len(self._codes.names) if self._codes else 0)
         count, members = len(self.labels), section(part, "members")
         require(members, "members")
-        self.members = {name: load_member(section(members, name), width, count) for name in members}
+        self.members = {name: Member(section(members, name), width, count) for name in members}
         self._raw = indices(part, "raw", width, None)
         self._fuser = Fuser(section(part, "fuser"), len(members), count, len(self._raw))
         self._novelty = Novelty(section(part, "novelty"), width, count)

@@ -2,15 +2,9 @@
 
 import numpy as np
 
-from monitor.detect.diagnosis.members import Trees, softmax
+from monitor.detect.diagnosis.members import Trees, evidence, softmax
 from monitor.detect.diagnosis.parts import numbers
 from monitor.model import Part
-
-FLOOR = 0.003  # no one opinion can rule a label out
-
-
-def evidence(opinions: np.ndarray) -> np.ndarray:
-    return np.log(opinions + FLOOR, dtype=np.float64)
 
 
 def pooled(opinions: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -38,5 +32,5 @@ class Fuser:
 
     def __call__(self, opinions: np.ndarray, raw: np.ndarray | None = None) -> np.ndarray:
         """float32[rows, labels], from `opinions[rows, members, labels]` between 0 and 1."""
-        votes = self.forest(forest_inputs(opinions, raw))
+        votes = self.forest.votes(forest_inputs(opinions, raw))
         return pooled(np.concatenate([opinions, votes[:, None]], axis=1), self.weights)

@@ -6,10 +6,16 @@ from monitor.detect.diagnosis.parts import indices, numbers, require, section
 from monitor.detect.forest import Forest
 from monitor.model import Part
 
+FLOOR = 0.003  # no one opinion can rule a label out
+
 
 def softmax(scores: np.ndarray) -> np.ndarray:
     odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def evidence(opinions: np.ndarray) -> np.ndarray:
+    return np.log(opinions + FLOOR, dtype=np.float64)
 
 
 class Trees:
@@ -18,8 +24,11 @@ class Trees:
         self.forest = Forest(section(part, "forest"), len(self.columns))
         require(self.forest.outputs == labels, "forest")
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
+    def votes(self, features: np.ndarray) -> np.ndarray:
         return self.forest(features.take(self.columns, axis=1))
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        return evidence(self.votes(features))
 
 
 class Network:
@@ -45,9 +54,17 @@ class Network:
         weights, bias = self.layers[-1]
         return values @ weights + bias
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return softmax(self.scores(features)).astype(np.float32)
 
-
-def load_member(part: Part, features: int, labels: int) -> Trees | Network:
+def load_classifier(part: Part, features: int, labels: int) -> Trees | Network:
     return (Trees if "forest" in part else Network)(part, features, labels)
+
+
+class Member:
+    """A classifier whose scores are brought to the range of all the others: probabilities."""
+
+    def __init__(self, part: Part, features: int, labels: int) -> None:
+        self.classifier = load_classifier(part, features, labels)
+        self.sharpness = numbers(part, "sharpness", 1)
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return softmax(self.sharpness * self.classifier.scores(features)).astype(np.float32)

@@ -5,7 +5,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.ensemble import RandomForestClassifier
 
-from monitor.detect.diagnosis.fuser import Fuser, evidence, forest_inputs, pooled
+from monitor.detect.diagnosis.fuser import Fuser, forest_inputs, pooled
+from monitor.detect.diagnosis.members import evidence
 from monitor.errors import UserError
 from monitor.ground.diagnosis.folds import FOLDS
 from monitor.ground.diagnosis.selection import rank_features

@@ -8,8 +8,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from monitor.detect.diagnosis.fuser import evidence
-from monitor.detect.diagnosis.members import Network, load_member, softmax
+from monitor.detect.diagnosis.members import evidence, load_classifier, softmax
 from monitor.ground.diagnosis.catalogue import Feature
 from monitor.ground.diagnosis.selection import Ranking
 from monitor.ground.forest import export_forest
@@ -93,13 +92,9 @@ def fit_member(
     for fold in np.unique(folds):
         out = folds == fold
         part = fit(features[~out], truth[~out], int(rng.integers(2**31)))
-        member = load_member(part | every, width, labels)
-        held_out[out] = (member.scores if isinstance(member, Network) else member)(features[out])
+        held_out[out] = load_classifier(part | every, width, labels).scores(features[out])
         advance(share)
     part = fit(features, truth, int(rng.integers(2**31)))
     advance(share)
-    if "layers" in part:  # scores have no common range until they are made calibrated odds
-        sharpness = _sharpness(held_out, truth)
-        part["layers"][-1] = {name: sharpness * v for name, v in part["layers"][-1].items()}
-        held_out = softmax(sharpness * held_out)
-    return part, held_out.astype(np.float32)
+    sharpness = _sharpness(held_out, truth)
+    return part | {"sharpness": np.array([sharpness])}, softmax(sharpness * held_out).astype("f4")

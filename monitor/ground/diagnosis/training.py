@@ -42,6 +42,7 @@ class Table:
     folds: np.ndarray
     names: list[Feature]
     codes: CodeFeatures | None
+    seen: np.ndarray  # each label's rows in the logs
 
 
 def train_diagnosis(
@@ -70,7 +71,7 @@ def train_diagnosis(
     }
     report = DiagnosisReport(
         labels,
-        np.bincount(truth[labelled]),
+        table.seen,
         by_asset,
         confusions["fused"],
         {name: float(1 - matrix.diagonal().mean()) for name, matrix in confusions.items()},
@@ -113,6 +114,7 @@ def _tabulate(
     names, recipes = candidates(config, source.inputs)
     part["tracker"] = fit_tracker(source, deviations, runs) | {"recipes": recipes}
     examples = make_examples(runs, deviations, source, Tracker(source, part["tracker"]), rng)
+    seen = np.bincount(truth[truth != NO_LABEL])
     truth, folds = truth[examples.rows], folds[examples.rows]
     tuned = slice(None, None, 1 + len(truth) // 4000)
     codes = tune_decays(runs, examples.rows[tuned], truth[tuned], folds[tuned], rng)
@@ -121,7 +123,7 @@ def _tabulate(
         names += code_candidates(codes)
         decayed = code_features(codes, runs, examples.rows)
         examples.features = np.hstack([examples.features, decayed])
-    return part, Table(examples, truth, folds, names, codes)
+    return part, Table(examples, truth, folds, names, codes, seen)
 
 
 def _select(table: Table, rng: np.random.Generator, advance: Advance) -> Ranking:
@@ -150,7 +152,7 @@ def _classify(
     raw = ranking.order[:RAW]
     outputs = np.stack(list(held_out.values()), axis=1)
     fuser, held_out["fused"] = stack(outputs, features[:, raw], truth, folds, by_asset, rng)
-    novelty = fit_novelty(features, table.names, truth)
+    novelty = fit_novelty(features, table.names, truth, table.seen)
     return {"members": members, "raw": raw, "fuser": fuser.part, "novelty": novelty}, held_out
 
 
