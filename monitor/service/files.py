@@ -12,7 +12,7 @@ from pathlib import Path
 from monitor.errors import UserError
 from monitor.service.problems import Problems
 
-LOCK_PATIENCE = 1.0  # seconds, in which the sidecar of a daemon that was killed goes too
+LOCK_PATIENCE = 2.0  # seconds, in which the sidecar of a daemon that was killed goes too
 DAMAGED_BYTES = 256 * 2**20
 BLOCK_BYTES = 4096  # the least that a file takes on disk
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import signal
 import socket
 import sys
@@ -19,9 +20,11 @@ def prepare() -> None:
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
 
 
-def start_sidecar(descriptor: int) -> None:
+def start_sidecar(descriptor: int, parent: int) -> None:
     if sys.platform == "linux":  # die with the ingest process, even if hung
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    if os.getppid() != parent:  # it has died already, and its successor waits for the lock
+        return
     prepare()
     from monitor.service import sidecar
 
@@ -29,4 +32,4 @@ def start_sidecar(descriptor: int) -> None:
 
 
 if __name__ == "__main__":
-    start_sidecar(int(sys.argv[1]))
+    start_sidecar(*map(int, sys.argv[1:]))

@@ -1,5 +1,6 @@
 """The ingest process's hold on the sidecar: start it, feed it, and restart it without loss."""
 
+import os
 import secrets
 import signal
 import socket
@@ -113,9 +114,10 @@ class Supervisor:
 
     def _start(self) -> None:
         ours, theirs = socket.socketpair()
+        arguments = map(str, [theirs.fileno(), os.getpid()])
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "monitor.service.process", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "monitor.service.process", *arguments],
                 stdin=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), self._lock),
                 process_group=0,  # Ctrl-C is for the ingest process, which stops both in order
