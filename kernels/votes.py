@@ -26,9 +26,13 @@ def judge_votes(
     for i in range(len(scores)):
         if math.isnan(scores[i]):
             continue
-        state[at.JOINT_Z, 0] += (min(scores[i], MOST_FROM_ONE_ROW) - state[at.JOINT_Z, 0]) / VOTE_SPAN
+        state[at.JOINT_Z, 0] += (
+            min(scores[i], MOST_FROM_ONE_ROW) - state[at.JOINT_Z, 0]
+        ) / VOTE_SPAN
         scores[i] = score = max(state[at.JOINT_Z, 0], 0.0)
         phase = follow_score(state, 0, score, t[i], (first + i) % at.REFRESH == 0)
         if phase >= 0:
             findings[0, at.ROW] = i
-            report(findings, at.FOREST, 0, phase, state[at.JOINT_ONSET, 0], score, 0.0, 0.0, at.VOTES)
+            report(
+                findings, at.FOREST, 0, phase, state[at.JOINT_ONSET, 0], score, 0.0, 0.0, at.VOTES
+            )

@@ -15,6 +15,7 @@ from kernels.hotelling import (
 from kernels.rank import rank_clear, rank_step
 from kernels.screen import layout as at
 from kernels.screen.baseline import beyond
+from kernels.screen.persistence import since
 
 MOST_FROM_ONE_ROW = 0.45  # of the threshold, so that a lone outlier raises nothing
 HIGHEST_SCORE = 4.0  # a smoothed statistic stops here, so that it soon recovers
@@ -76,8 +77,10 @@ def _test_ranks(plan: at.Plan, asset: at.Asset, work: at.Work) -> None:
         value[c] = standard if row[at.PRECISION, c] > 0 else np.nan
     rank_step(asset.rank, plan.rank_table, value, work.hold, out)
     for c in range(len(z)):
-        wanted = (side * out[c] >= 0) & (abs(out[c]) < np.inf)
-        z[c] = z[c] if math.isnan(value[c]) else out[c] if wanted else 0.0
+        wanted = side * out[c] >= 0
+        if not math.isnan(value[c]):
+            z[c] = out[c] if wanted else 0.0
+            asset.bank[at.WEIGHT, at.RANK, c] = not math.isnan(out[c])
 
 
 @step
@@ -86,7 +89,9 @@ def _test_steps(asset: at.Asset) -> None:
     ch, bank = asset.channel, asset.bank
     for c in range(bank.shape[2]):
         fresh = bank[at.WEIGHT, at.INSTANT, c] > 0
-        x = min(max(bank[at.Z, at.INSTANT, c] / bank[at.NORMAL, at.INSTANT, c], -STEP_CLIP), STEP_CLIP)
+        x = min(
+            max(bank[at.Z, at.INSTANT, c] / bank[at.NORMAL, at.INSTANT, c], -STEP_CLIP), STEP_CLIP
+        )
         memory = ch[at.MEMORY, c]
         noise = 1 - memory * memory
         innovation, later = x - memory * ch[at.PREVIOUS, c], STEP_SIZE * (1 - memory)
@@ -168,31 +173,41 @@ def weigh_together(plan: at.Plan, asset: at.Asset, work: at.Work, learn: bool) -
         t2 = hotelling_learn(state, vector) if learn else hotelling_score_deviation(state, vector)
         weight = np.inf
         if plan.settings[at.SELF_TAUGHT]:
-            weight = hotelling_weight(state) / (at.SPANS[at.JOINT_SOURCES[joint]] + asset.own[at.SLOWEST])
-        asset.joint[at.JOINT_Z, joint] = max(hotelling_surprise(t2, hotelling_present(state), weight), 0.0)
-    squares = 0.0
+            weight = hotelling_weight(state) / (
+                at.SPANS[at.JOINT_SOURCES[joint]] + asset.own[at.SLOWEST]
+            )
+        asset.joint[at.JOINT_Z, joint] = max(
+            hotelling_surprise(t2, hotelling_present(state), weight), 0.0
+        )
+    farthest = 0.0
     if len(plan.directions):
         fill_vector(plan, asset, work, at.DIRECTED)
         for direction in plan.directions:
             along = 0.0
             for c in range(len(vector)):
                 along += 0.0 if math.isnan(vector[c]) else direction[c] * vector[c]
-            squares += along * along
-    asset.joint[at.JOINT_Z, at.DIRECTED] = math.sqrt(squares)
+            farthest = max(farthest, along)
+        # A mean of few rows is not slow drift, so it counts for less until the span has filled.
+        age = asset.own[at.JUDGED_ROWS] / at.SPANS[at.JOINT_SOURCES[at.DIRECTED]]
+        farthest *= math.sqrt(-math.expm1(-2 * age))
+    asset.joint[at.JOINT_Z, at.DIRECTED] = farthest
 
 
 @step
 def summarise(asset: at.Asset, work: at.Work, scores: np.ndarray) -> None:
-    """Fill each channel's SCORE and each detector's, and date each statistic's last calm."""
+    """Fill each channel's SCORE and each detector's, and date each statistic's rise."""
     bank, best, t = asset.bank, work.row[at.SCORE], asset.own[at.LAST_T]
     for c in range(bank.shape[2]):
         best[c] = 0
+    ranked = 0.0
+    for c in range(bank.shape[2]):
+        ranked += bank[at.WEIGHT, at.RANK, c]
     scores[:] = 0
     for k in range(at.STATISTICS):
-        z, sensitivity, calm = bank[at.Z, k], bank[at.SENSITIVITY, k], bank[at.CALM_T, k]
+        z, sensitivity, onset = bank[at.Z, k], bank[at.SENSITIVITY, k], bank[at.SINCE, k]
         for c in range(len(z)):
             score = abs(z[c]) * sensitivity[c]
-            calm[c] = t if score < CALM_SCORE else calm[c]
+            onset[c] = since(onset[c], score < CALM_SCORE, t)
             best[c] = max(best[c], score)
         highest = 0.0
         for c in range(len(z)):
@@ -202,3 +217,5 @@ def summarise(asset: at.Asset, work: at.Work, scores: np.ndarray) -> None:
         detector = at.DETECTOR_OF[at.STATISTICS + joint]
         score = asset.joint[at.JOINT_Z, joint] * asset.joint[at.JOINT_SENSITIVITY, joint]
         scores[detector] = max(scores[detector], score)
+    if ranked == 0:
+        scores[at.DETECTOR_OF[at.RANK]] = np.nan

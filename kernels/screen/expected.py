@@ -12,6 +12,7 @@ from kernels.compile import kernel, step
 from kernels.screen import layout as at
 
 DOUBT_FACTOR = 9.0  # a stand-in's error lasts, so it counts for more than noise of its size
+DOUBT_SPAN = 20.0  # rows for which it lingers in the lags
 LAGS = len(at.LAG_SPANS)
 
 
@@ -114,10 +115,11 @@ def _add_doubt(plan: at.Plan, asset: at.Asset, work: at.Work, numbers: int) -> N
             for j in range(numbers):
                 added[j] += doubt * effect[j]
     for c in range(numbers):
-        ch[at.DOUBT, c] *= 1 - 1 / at.LAG_SPANS[0]
+        ch[at.DOUBT, c] *= 1 - 1 / DOUBT_SPAN
         if _stands_in(asset, work.row[at.READING], c):
             ch[at.DOUBT, c] = min(variance[c] * ch[at.WIDTH, c] ** 2 + added[c], 1.0)
-        variance[c] += DOUBT_FACTOR * added[c] / ch[at.WIDTH, c] ** 2
+        if not ch[at.FOUND, c]:
+            variance[c] += DOUBT_FACTOR * added[c] / ch[at.WIDTH, c] ** 2
 
 
 @step

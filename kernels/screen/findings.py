@@ -11,14 +11,16 @@ from kernels.compile import step
 from kernels.hotelling import hotelling_contributions, hotelling_score_deviation
 from kernels.screen import layout as at
 from kernels.screen.baseline import restart_level, take_back_level
-from kernels.screen.evidence import clear_evidence, fill_vector, score_of, smoothed
-from kernels.screen.persistence import NO_NEWS, PERSISTENCE, follow_score, has_calmed
+from kernels.screen.evidence import CALM_SCORE, clear_evidence, fill_vector, score_of, smoothed
+from kernels.screen.expected import DOUBT_FACTOR
+from kernels.screen.persistence import NO_NEWS, PERSISTENCE, calm_needed, follow_score
 from kernels.screen.records import refresh_due, report
 from kernels.screen.slopes import forget_waiting
 from kernels.screen.teaching import forget_pending
 
 RELEASE_SCORE = 0.6
 RELEASE_SIZE = 0.5  # of the deviation that was found
+SUDDEN_SPAN = 12.0
 BLAMED = 3  # channels that a joint finding names
 
 
@@ -48,25 +50,61 @@ def _report(
     asset: at.Asset, work: at.Work, findings: np.ndarray, c: int, phase: int, score: float
 ) -> None:
     ch, k = asset.channel, int(asset.channel[at.FOUND, c]) - 1
-    observed, expected = ch[at.LAST, c], ch[at.CENTRE, c] + ch[at.SCALE, c] * ch[at.SEEN_EXPECTED, c]
+    observed, expected = (
+        ch[at.LAST, c],
+        ch[at.CENTRE, c] + ch[at.SCALE, c] * ch[at.SEEN_EXPECTED, c],
+    )
     report(findings, at.ANOMALY, c, phase, ch[at.FOUND_ONSET, c], score, observed, expected, k)
 
 
 @step
-def _begin(plan: at.Plan, asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> None:
-    ch, bank, k = asset.channel, asset.bank, 0
+def _strongest(bank: np.ndarray, c: int) -> int:
+    k = 0
     for other in range(at.STATISTICS):
         k = other if score_of(bank, other, c) > score_of(bank, k, c) else k
+    return k
+
+
+@step
+def _culprit(plan: at.Plan, asset: at.Asset, work: at.Work, leader: int) -> int:
+    """A jump in one input moves what is expected of others, at times by more than itself.
+
+    So blame a sudden change on the channel whose jump would best explain every deviation.
+    """
+    ch, bank, row = asset.channel, asset.bank, work.row
+    if plan.settings[at.SELF_TAUGHT] or at.SPANS[_strongest(bank, leader)] > SUDDEN_SPAN:
+        return leader
+    culprit, most = leader, 0.0
+    for c in range(bank.shape[2]):
+        along = length = 0.0
+        for j in range(bank.shape[2]):
+            effect = 1.0 if j == c else -plan.weights[c, j]
+            weight = 0.0 if ch[at.FOUND, j] else row[at.PRECISION, j] / ch[at.WIDTH, j] ** 2
+            along += weight * effect * row[at.DEVIATION, j]
+            length += weight * effect * effect
+        agrees = along * row[at.DEVIATION, c] > 0 and row[at.SCORE, c] > CALM_SCORE
+        if agrees and not ch[at.FOUND, c] and along * along > most * length:
+            culprit, most = c, along * along / length
+    return culprit
+
+
+@step
+def _begin(plan: at.Plan, asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> None:
+    ch, bank, k = asset.channel, asset.bank, _strongest(asset.bank, c)
     watched = _watched_by(k)
-    ch[at.FOUND, c], ch[at.FOUND_ONSET, c] = k + 1, bank[at.CALM_T, k, c]
+    ch[at.FOUND, c], ch[at.FOUND_ONSET, c] = k + 1, min(bank[at.SINCE, k, c], asset.own[at.LAST_T])
     sized = score_of(bank, watched, c) > RELEASE_SCORE
     ch[at.FOUND_SIZE, c] = smoothed(bank, watched, c) if sized else np.nan
-    ch[at.FOUND_ROWS, c] = ch[at.CALM_RUN, c] = 0
+    since_last = asset.own[at.JUDGED_ROWS] - ch[at.CALM_RUN, c] if ch[at.CALM_NEEDED, c] else 0.0
+    ch[at.CALM_NEEDED, c], ch[at.CALM_RUN, c] = (
+        calm_needed(ch[at.CALM_NEEDED, c], abs(since_last)),
+        0,
+    )
     if k == at.CARRIED:
         restart_level(ch, c)
     take_back_level(ch, c)
     ch[at.SEEN_EXPECTED, c] = _reference(asset, work, k, c)
-    _report(asset, work, findings, c, at.FIRM, work.row[at.SCORE, c])
+    _report(asset, work, findings, c, at.FIRM, max(work.row[at.SCORE, c], 1.0))
     if plan.settings[at.SELF_TAUGHT]:
         forget_pending(asset, c)
         return
@@ -107,22 +145,35 @@ def _follow(asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> Non
     k, score, size = int(ch[at.FOUND, c]) - 1, row[at.SCORE, c], ch[at.FOUND_SIZE, c]
     if row[at.PRECISION, c] > 0:
         ch[at.SEEN_EXPECTED, c] = _reference(asset, work, k, c)
-        ch[at.FOUND_ROWS, c] += 1
         lasting = smoothed(bank, _watched_by(k), c) / size > RELEASE_SIZE
-        ch[at.CALM_RUN, c] = 0 if lasting or score > RELEASE_SCORE else ch[at.CALM_RUN, c] + 1
-    ended = has_calmed(ch[at.CALM_RUN, c], ch[at.FOUND_ROWS, c]) or ch[at.SENSOR_FAULT, c] != 0
+        if lasting or score > RELEASE_SCORE:
+            ch[at.CALM_NEEDED, c] = calm_needed(ch[at.CALM_NEEDED, c], ch[at.CALM_RUN, c])
+            ch[at.CALM_RUN, c] = 0
+        else:
+            ch[at.CALM_RUN, c] += 1
+        if asset.own[at.REPLACED] != c:
+            error = row[at.PREDICTED, c] + row[at.RESIDUAL, c] - ch[at.SEEN_EXPECTED, c]
+            ch[at.DOUBT, c] = max(ch[at.DOUBT, c], min(error * error, 1.0) / DOUBT_FACTOR)
+    ended = ch[at.CALM_RUN, c] >= ch[at.CALM_NEEDED, c] or ch[at.SENSOR_FAULT, c] != 0
     if ended or refresh_due(asset.own):
-        present = abs(smoothed(bank, at.LEVEL_FAST, c)) > abs(smoothed(bank, at.LEVEL_MID, c)) / 2
+        present = (
+            max(score_of(bank, at.LEVEL_FAST, c), score_of(bank, at.SHIFT_FAST, c)) > RELEASE_SCORE
+        )
         firm = score >= 1 and present
-        _report(asset, work, findings, c, at.ENDED if ended else at.FIRM if firm else at.FADING, score)
+        _report(
+            asset, work, findings, c, at.ENDED if ended else at.FIRM if firm else at.FADING, score
+        )
     if ended:
         ch[at.FOUND, c] = ch[at.OVER_RUN, c] = 0
+        ch[at.CALM_RUN, c] = asset.own[at.JUDGED_ROWS] - ch[at.CALM_RUN, c]  # when the calm began
         if asset.own[at.REPLACED] == c:
             asset.own[at.REPLACED] = -1
 
 
 @step
-def _blame(plan: at.Plan, asset: at.Asset, work: at.Work, joint: int, findings: np.ndarray, phase: int) -> None:
+def _blame(
+    plan: at.Plan, asset: at.Asset, work: at.Work, joint: int, findings: np.ndarray, phase: int
+) -> None:
     """Report the channels that add most to a joint statistic."""
     ch, state = asset.channel, asset.joint
     fill_vector(plan, asset, work, joint)
@@ -145,13 +196,19 @@ def _blame(plan: at.Plan, asset: at.Asset, work: at.Work, joint: int, findings: 
             c = other if share[other] > share[c] else c
         if share[c] >= most / 2 or phase == at.ENDED:
             expected = ch[at.CENTRE, c] + ch[at.SCALE, c] * _reference(asset, work, at.INSTANT, c)
-            onset, strength, k = state[at.JOINT_ONSET, joint], score * share[c] / most, at.STATISTICS + joint
+            onset, strength, k = (
+                state[at.JOINT_ONSET, joint],
+                score * share[c] / most,
+                at.STATISTICS + joint,
+            )
             report(findings, at.JOINT, c, phase, onset, strength, ch[at.LAST, c], expected, k)
         share[c] = -1
 
 
 @step
-def _judge_joint(plan: at.Plan, asset: at.Asset, work: at.Work, joint: int, findings: np.ndarray) -> None:
+def _judge_joint(
+    plan: at.Plan, asset: at.Asset, work: at.Work, joint: int, findings: np.ndarray
+) -> None:
     state = asset.joint
     score = state[at.JOINT_Z, joint] * state[at.JOINT_SENSITIVITY, joint]
     phase = follow_score(state, joint, score, asset.own[at.LAST_T], refresh_due(asset.own))
@@ -182,13 +239,16 @@ def judge(plan: at.Plan, asset: at.Asset, work: at.Work, findings: np.ndarray) -
         elif row[at.PRECISION, c] > 0:
             ch[at.OVER_RUN, c] = 0
     if due and ch[at.OVER_RUN, leader] >= PERSISTENCE - 1:
-        _begin(plan, asset, work, leader, findings)
+        _begin(plan, asset, work, _culprit(plan, asset, work, leader), findings)
     for joint in range(at.JOINTS):
         _judge_joint(plan, asset, work, joint, findings)
     held = has_joint_finding(asset)
     for c in range(asset.bank.shape[2]):
         if held or ch[at.FOUND, c]:
             for slow in range(at.LEVEL_MID, at.CARRIED):
+                _catch_up(asset.bank, c, slow - 1, slow)
+        if ch[at.FOUND, c]:
+            for slow in range(at.SHIFT_MID, at.INSTANT):
                 _catch_up(asset.bank, c, slow - 1, slow)
 
 
@@ -197,6 +257,8 @@ def set_holds(asset: at.Asset, hold: np.ndarray) -> bool:
     """Mark the channels that must not be learned from. Returns whether there is any."""
     ch, joint, some = asset.channel, has_joint_finding(asset), False
     for c in range(len(hold)):
-        hold[c] = joint | (ch[at.FOUND, c] > 0) | (ch[at.OVER_RUN, c] > 0) | (ch[at.EXCEEDED, c] != 0)
+        hold[c] = (
+            joint | (ch[at.FOUND, c] > 0) | (ch[at.OVER_RUN, c] > 0) | (ch[at.EXCEEDED, c] != 0)
+        )
         some |= hold[c]
     return some

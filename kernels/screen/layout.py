@@ -19,7 +19,7 @@ class Plan(NamedTuple):
     coupling: np.ndarray  # [numbers, numbers]: squared effect of a row's input on each column
     lag_doubt: np.ndarray  # [lags, numbers]: the variance that an unknown past adds
     partners: np.ndarray  # int64[slopes - 2, monitored]: the inputs whose slopes an asset learns
-    directions: np.ndarray  # [directions, monitored]: the ways in which assets differ most
+    directions: np.ndarray  # [directions, monitored]: the ways in which assets wear, or differ
     rank_table: np.ndarray
 
 
@@ -86,7 +86,7 @@ RECENT_MESSAGES = 256
     # The step test
     MEMORY, PREVIOUS, STEP_UP, STEP_DOWN,
     # The anomaly finding
-    FOUND, FOUND_SIZE, FOUND_ONSET, FOUND_ROWS, OVER_RUN, CALM_RUN, SEEN, SEEN_EXPECTED,
+    FOUND, FOUND_SIZE, FOUND_ONSET, OVER_RUN, CALM_RUN, CALM_NEEDED, SEEN, SEEN_EXPECTED,
     # Learning without a model. The last two have a bucket for committed, older and newer rows.
     LONGEST_SAME, WARM_ROWS, CONDITION_MEAN, CONDITION_SQUARES, DEPARTED_RUN, TAUGHT,
 ) = range(63)  # fmt: skip
@@ -104,7 +104,7 @@ SPANS = (10.0, 10.0, 12.0, 36.0, 100.0, 1.0, 4.0, 12.0, 36.0, 100.0, 36.0)
 
 # Asset.bank. Z is standard normal on white noise, Z / NORMAL is on this channel's noise, and
 # Z * SENSITIVITY is the score: 1 at the threshold, and always 0 for a statistic that is off.
-SUM, WEIGHT, SQUARES, Z, CALM_T, NORMAL, SENSITIVITY, TAUGHT_SQUARES = range(8)
+SUM, WEIGHT, SQUARES, Z, SINCE, NORMAL, SENSITIVITY, TAUGHT_SQUARES = range(8)
 BANK_FIELDS = TAUGHT_SQUARES + 3
 
 # The statistics of all channels together, and the rows of Asset.joint
@@ -113,9 +113,9 @@ JOINTS = 3
 SETTINGS = ENABLED + STATISTICS + JOINTS
 JOINT_SOURCES = (INSTANT, LEVEL_MID, LEVEL_SLOW)
 (
-    JOINT_Z, JOINT_SENSITIVITY, JOINT_CALM_T, JOINT_OVER_RUN, JOINT_CALM_RUN, JOINT_ROWS,
-    JOINT_ONSET, JOINT_FIELDS,
-) = range(8)  # fmt: skip
+    JOINT_Z, JOINT_SENSITIVITY, JOINT_SINCE, JOINT_OVER_RUN, JOINT_CALM_RUN, JOINT_ROWS,
+    JOINT_ONSET, JOINT_CALM_NEEDED, JOINT_FIELDS,
+) = range(9)  # fmt: skip
 
 # Which detector each statistic reports as: shift, rank, t2, drift or rfad.
 DETECTOR_OF = (1, 0, 0, 0, 0, 0, 0, 0, 3, 3, 3, 2, 2, 3, 4)

@@ -37,7 +37,10 @@ from kernels.screen.teaching import (
 )
 
 GAP_SECONDS, GAP_PERIODS = 5.0, 10.0  # a longer pause is a gap, and detectors settle after it
-FLIGHT_SECONDS, FLIGHT_PERIODS = 1200.0, 20.0  # a longer one, or a longer closed gate, ends a flight
+FLIGHT_SECONDS, FLIGHT_PERIODS = (
+    1200.0,
+    20.0,
+)  # a longer one, or a longer closed gate, ends a flight
 NEW_LOG, LEARN, JUDGE = 1, 2, 4  # flags
 
 
@@ -73,8 +76,7 @@ def _pass_gate(plan: at.Plan, asset: at.Asset, is_open: bool, gap: bool, new_clo
         return False
     if own[at.LAST_T] - own[at.LAST_OPEN_T] > max(FLIGHT_SECONDS, FLIGHT_PERIODS * own[at.PERIOD]):
         _start_flight(plan, asset)
-        asset.bank[at.CALM_T] = own[at.LAST_T]
-        asset.joint[at.JOINT_CALM_T] = own[at.LAST_T]
+        asset.bank[at.SINCE] = asset.joint[at.JOINT_SINCE] = np.inf
     own[at.LAST_OPEN_T] = own[at.LAST_T]
     return True
 
@@ -97,7 +99,11 @@ def _follow_expected(asset: at.Asset, work: at.Work) -> None:
     for lag in range(len(at.LAG_SPANS)):
         past, rate = ch[at.EXPECTED_LAGS + lag], 1 / at.LAG_SPANS[lag]
         for c in range(asset.bank.shape[2]):
-            own = row[at.RECENT_RESIDUAL, c] if row[at.RECENT_PRECISION, c] > 0 else row[at.DEVIATION, c]
+            own = (
+                row[at.RECENT_RESIDUAL, c]
+                if row[at.RECENT_PRECISION, c] > 0
+                else row[at.DEVIATION, c]
+            )
             past[c] += rate * (asset.inputs[0, c] - (0.0 if ch[at.FOUND, c] else own) - past[c])
 
 
@@ -122,7 +128,12 @@ def _learn(plan: at.Plan, asset: at.Asset, work: at.Work, learn: bool) -> None:
 
 @step
 def _detect(
-    plan: at.Plan, asset: at.Asset, work: at.Work, flags: int, scores: np.ndarray, findings: np.ndarray
+    plan: at.Plan,
+    asset: at.Asset,
+    work: at.Work,
+    flags: int,
+    scores: np.ndarray,
+    findings: np.ndarray,
 ) -> bool:
     """Weigh a row, judge it and learn from it. Returns whether it was a spike."""
     self_taught, learn = plan.settings[at.SELF_TAUGHT] != 0, flags & LEARN != 0
@@ -148,18 +159,19 @@ def _detect(
 
 
 @step
-def _describe(asset: at.Asset, work: at.Work, expected: np.ndarray, spread: np.ndarray) -> None:
-    """Against the held baseline once there is one, so that a change between flights shows."""
+def _describe(
+    asset: at.Asset, work: at.Work, expected: np.ndarray, spread: np.ndarray, offset: np.ndarray
+) -> None:
     ch, row = asset.channel, work.row
     for c in range(len(expected)):
-        carried = ch[at.FLIGHTS, c] > 0
-        level = ch[at.BASE, c] if carried else ch[at.LEVEL, c]
-        unsure = ch[at.BASE_VARIANCE, c] + ch[at.FLIGHT_VARIANCE, c] if carried else ch[at.LEVEL_VARIANCE, c]
-        width = asset.bank[at.NORMAL, at.INSTANT, c]
-        centre = ch[at.CENTRE, c] + ch[at.SCALE, c] * (row[at.PREDICTED, c] + level)
-        deviation = ch[at.SCALE, c] * math.sqrt(row[at.VARIANCE, c] * width * width + unsure)
+        width, scale = asset.bank[at.NORMAL, at.INSTANT, c], ch[at.SCALE, c]
+        centre = ch[at.CENTRE, c] + scale * (row[at.PREDICTED, c] + ch[at.LEVEL, c])
+        deviation = scale * math.sqrt(
+            row[at.VARIANCE, c] * width * width + ch[at.LEVEL_VARIANCE, c]
+        )
         expected[c] = centre if width < np.inf else np.nan
         spread[c] = deviation if width < np.inf else np.nan
+        offset[c] = scale * (ch[at.LEVEL, c] - ch[at.BASE, c]) if ch[at.FLIGHTS, c] else 0.0
 
 
 def _arrays(*kinds: tuple[types.Type, int]) -> types.Type:
@@ -176,7 +188,7 @@ SIGNATURE = I8(
     types.Array(I8, 1, "C", readonly=True),
     I8,
     I8,
-    _arrays((types.uint8, 1), *[(F4, 2)] * 4, (F8, 2), (F4, 3)),
+    _arrays((types.uint8, 1), *[(F4, 2)] * 5, (F8, 2), (F4, 3)),
 )
 
 
@@ -194,11 +206,11 @@ def screen_rows(
 ) -> int:
     """Screen rows from `start` until the table of findings is full. Returns the next row.
 
-    `out` is status, values, expected, spread, scores, findings and a trace of every statistic.
+    `out` is status, values, expected, spread, offset, scores, findings and a trace of every statistic.
     `seq` and the trace may be empty.
     """
     plan, asset, work = at.Plan(*shared), at.Asset(*state), at.Work(*scratch)
-    status, believed, expected, spread, scores, findings, trace = out
+    status, believed, expected, spread, offset, scores, findings, trace = out
     own, reading, modelled = asset.own, work.row[at.READING], not plan.settings[at.SELF_TAUGHT]
     findings[0, at.KIND] = 0
     for i in range(start, len(t)):
@@ -227,7 +239,7 @@ def screen_rows(
                 spike = _detect(plan, asset, work, flags, scores[i], findings)
                 ready = modelled or own[at.GRADUATED]
                 status[i] = at.WATCHING if ready else at.LEARNING
-                _describe(asset, work, expected[i], spread[i])
+                _describe(asset, work, expected[i], spread[i], offset[i])
             else:
                 work.row[at.RECENT_PRECISION] = 0
                 work.row[at.DEVIATION] = 0
@@ -237,11 +249,11 @@ def screen_rows(
             own[at.STATUS] = status[i]
             own[at.SAMPLES] += 1
         if status[i] != at.WATCHING:
-            expected[i] = spread[i] = scores[i] = np.nan
+            expected[i] = spread[i] = offset[i] = scores[i] = np.nan
         elif len(trace):
             for k in range(at.STATISTICS):
                 for c in range(trace.shape[2]):
-                    known = k == at.RANK or asset.bank[at.WEIGHT, k, c] > 0
+                    known = asset.bank[at.WEIGHT, k, c] > 0
                     trace[i, k, c] = asset.bank[at.Z, k, c] if known else np.nan
             for joint in range(at.JOINTS):
                 trace[i, at.STATISTICS + joint, 0] = asset.joint[at.JOINT_Z, joint]

@@ -7,36 +7,52 @@ from kernels.screen import layout as at
 
 PERSISTENCE = 3  # readings in a row over the threshold
 JOINT_RELEASE, JOINT_CALM = 0.7, 0.5
-LEAST_CALM, MOST_CALM, CALM_SHARE = 6.0, 30.0, 0.5  # the calm that ends a finding grows with its age
+LEAST_CALM, MOST_CALM = 8.0, 120.0  # rows of calm that end a finding
+RELAPSE = 3.0  # evidence that returns after a calm needs this many times that calm to end
 NO_NEWS = -1
 
 
 def new_persistence(count: int) -> np.ndarray:
-    return np.zeros((at.JOINT_FIELDS, count))
+    state = np.zeros((at.JOINT_FIELDS, count))
+    state[at.JOINT_SINCE] = np.inf
+    return state
 
 
 @step
-def has_calmed(calm_rows: float, rows: float) -> bool:
-    return calm_rows >= min(max(CALM_SHARE * (rows - calm_rows), LEAST_CALM), MOST_CALM)
+def calm_needed(before: float, calm_rows: float) -> float:
+    """After evidence has returned, so that an intermittent fault stays one finding."""
+    if calm_rows > MOST_CALM:
+        return LEAST_CALM
+    return min(max(before, RELAPSE * calm_rows, LEAST_CALM), MOST_CALM)
+
+
+@step
+def since(onset: float, calm: bool, t: float) -> float:
+    """The time of the first row after the last calm one; infinite while calm."""
+    return np.inf if calm else min(onset, t)
 
 
 @step
 def follow_score(state: np.ndarray, k: int, score: float, t: float, refresh: bool) -> int:
     """Take one row's score for column `k`. Returns the phase to report, or NO_NEWS."""
-    if score < JOINT_CALM:
-        state[at.JOINT_CALM_T, k] = t
+    is_open = state[at.JOINT_ROWS, k] > 0
+    state[at.JOINT_SINCE, k] = since(state[at.JOINT_SINCE, k], score < JOINT_CALM, t)
     state[at.JOINT_OVER_RUN, k] = state[at.JOINT_OVER_RUN, k] + 1 if score >= 1 else 0
-    if state[at.JOINT_ROWS, k]:
-        state[at.JOINT_ROWS, k] += 1
-        calm = state[at.JOINT_CALM_RUN, k] + 1 if score < JOINT_RELEASE else 0
-        state[at.JOINT_CALM_RUN, k] = calm
-        if has_calmed(calm, state[at.JOINT_ROWS, k]):
-            state[at.JOINT_ROWS, k] = 0
-            return at.ENDED
-        if refresh:
-            return at.FIRM if score >= 1 else at.FADING
-    elif state[at.JOINT_OVER_RUN, k] >= PERSISTENCE:
-        state[at.JOINT_ROWS, k], state[at.JOINT_CALM_RUN, k] = 1, 0
-        state[at.JOINT_ONSET, k] = state[at.JOINT_CALM_T, k]
-        return at.FIRM
+    if score >= JOINT_RELEASE if is_open else state[at.JOINT_OVER_RUN, k] >= PERSISTENCE:
+        calm_rows = state[at.JOINT_CALM_RUN, k] if state[at.JOINT_CALM_NEEDED, k] else 0.0
+        state[at.JOINT_CALM_NEEDED, k] = calm_needed(state[at.JOINT_CALM_NEEDED, k], calm_rows)
+        state[at.JOINT_CALM_RUN, k] = 0
+        if not is_open:
+            state[at.JOINT_ROWS, k], state[at.JOINT_ONSET, k] = 1, state[at.JOINT_SINCE, k]
+            return at.FIRM
+    else:
+        state[at.JOINT_CALM_RUN, k] += 1
+    if not is_open:
+        return NO_NEWS
+    state[at.JOINT_ROWS, k] += 1
+    if state[at.JOINT_CALM_RUN, k] >= state[at.JOINT_CALM_NEEDED, k]:
+        state[at.JOINT_ROWS, k] = 0
+        return at.ENDED
+    if refresh:
+        return at.FIRM if score >= 1 else at.FADING
     return NO_NEWS

@@ -80,7 +80,12 @@ def _correct(estimate: np.ndarray, regressors: np.ndarray, residual: np.ndarray)
 @step
 def _learn(plan: at.Plan, asset: at.Asset, work: at.Work, slot: np.ndarray) -> None:
     ch, count, monitored = asset.channel, asset.slopes.shape[1], asset.slopes.shape[2]
-    covariance, estimate, regressors, gain = asset.slopes, asset.slopes[count], work.gain[0], work.gain[1]
+    covariance, estimate, regressors, gain = (
+        asset.slopes,
+        asset.slopes[count],
+        work.gain[0],
+        work.gain[1],
+    )
     error, share = work.row[at.VALUE, :monitored], work.row[at.VALUE_PRECISION, :monitored]
     _gather(plan, slot[PREDICTED], slot[INPUTS], regressors)
     _project(covariance, regressors, gain, share)

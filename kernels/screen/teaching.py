@@ -101,7 +101,10 @@ def regime_changed(asset: at.Asset, reading: np.ndarray) -> bool:
         if math.isnan(x):
             continue
         away = x - ch[at.CONDITION_MEAN, c]
-        if seen >= WARM_READINGS / 4 and away**2 * seen > REGIME_DEVIATIONS**2 * ch[at.CONDITION_SQUARES, c]:
+        if (
+            seen >= WARM_READINGS / 4
+            and away**2 * seen > REGIME_DEVIATIONS**2 * ch[at.CONDITION_SQUARES, c]
+        ):
             ch[at.DEPARTED_RUN, c] += 1
             changed |= ch[at.DEPARTED_RUN, c] >= REGIME_READINGS
             for other in range(asset.bank.shape[2]):

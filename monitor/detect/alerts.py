@@ -9,8 +9,8 @@ from monitor.errors import printable
 from monitor.events import SUMMARY_LENGTH, Event, Kind, Severity
 
 SEVERITIES: tuple[Severity, ...] = ("advisory", "caution", "warning")
-CAUTION_SCORE = 3.0
-LEADERS = 3  # an anomaly's new channel is news once it is among this many
+NEWS_SCORE, CAUTION_SCORE = 1.5, 3.0
+LEADERS = 3  # an anomaly's new channel is news once it leads, or is strong and among this many
 MOST_CHANNELS = 32  # named in one event
 SURE_DIAGNOSIS, DIAGNOSIS_REPORTS = 0.6, 2  # what it takes to change a diagnosis
 ORPHAN_ROWS = 256  # after a restart, the first stage has this long to confirm a finding
@@ -36,7 +36,11 @@ class Alert:
         """Most to blame first: the alert's own kind, then a channel's own evidence."""
         return sorted(
             (finding for group in self.findings.values() for finding in group),
-            key=lambda f: (f.kind != self.kind, f.shared, -f.strength if f.kind == "anomaly" else f.onset),
+            key=lambda f: (
+                f.kind != self.kind,
+                f.shared,
+                -f.strength if f.kind == "anomaly" else f.onset,
+            ),
         )
 
     def take(self, group: list[Finding]) -> None:
@@ -66,8 +70,12 @@ class Alert:
         if not lasting:
             return False
         if self.kind == "anomaly":
-            leaders = [f for f in lasting[:LEADERS] if not f.shared] if self.told else lasting[:1]
-            topics = [finding.channel for finding in leaders]
+            topics = [
+                finding.channel
+                for place, finding in enumerate(lasting[:LEADERS])
+                if not self.told
+                or (not finding.shared and (place == 0 or finding.strength >= NEWS_SCORE))
+            ]
             severity = int(max(finding.strength for finding in lasting) >= CAUTION_SCORE)
         else:
             topics = [f"{f.channel} {f.source} {f.strength}" for f in lasting]
@@ -76,19 +84,25 @@ class Alert:
         news = bool(fresh) or severity > self.severity
         self.told += fresh
         self.severity = max(severity, self.severity)
-        firm = any(finding.phase == at.FIRM for finding in lasting)
+        firm = any(abs(finding.strength) >= 1 for finding in lasting)
         if diagnosis and firm and self.kind != "sensor":
             news |= self._weigh(diagnosis)
         return news
 
     def event(self, state: Any, asset: str, t: float, sample: int, note: str = "") -> Event:
         lasting = self.lasting()
-        earlier = [self.ended[name] for name in self.last["channels"] if name in self.ended] if self.last else []
+        earlier = (
+            [self.ended[name] for name in self.last["channels"] if name in self.ended]
+            if self.last
+            else []
+        )
         blamed: dict[str, Finding] = {}
         for finding in lasting or earlier or self.ended.values():
             if len(blamed) < MOST_CHANNELS:
                 blamed.setdefault(finding.channel, finding)
-        detectors = {f.detector: round(abs(f.strength), 2) for f in reversed(lasting or [*blamed.values()])}
+        detectors = {
+            f.detector: round(abs(f.strength), 2) for f in reversed(lasting or [*blamed.values()])
+        }
         evidence = {
             "sample": sample,
             "detectors": detectors,
@@ -115,7 +129,9 @@ class Alert:
         parts = [note + blamed[0].words()]
         if self.diagnosis:
             fault, probability = self.diagnosis[0]["fault"], self.diagnosis[0]["probability"]
-            parts.append("fault unknown" if fault == "unknown" else f"likely {fault} ({probability:.0%})")
+            parts.append(
+                "fault unknown" if fault == "unknown" else f"likely {fault} ({probability:.0%})"
+            )
         if others := [finding.channel for finding in blamed[1:]]:
             more = f" and {len(others) - LEADERS} more" if len(others) > LEADERS else ""
             parts.append(f"also {', '.join(others[:LEADERS])}{more}")
@@ -160,7 +176,9 @@ class Incidents:
                 del self.open[kind]
                 events.append(alert.event("cleared", self.asset, t, sample, "Over: "))
             elif alert.has_news(diagnosis):
-                events.append(alert.event("updated" if alert.last else "raised", self.asset, t, sample))
+                events.append(
+                    alert.event("updated" if alert.last else "raised", self.asset, t, sample)
+                )
         return events
 
     def mark(self, stale: bool, t: float, sample: int) -> list[Event]:
@@ -172,7 +190,10 @@ class Incidents:
 
     def clear(self, t: float, sample: int) -> list[Event]:
         alerts, self.open, self.orphans = self.open.values(), {}, {}
-        return [alert.event("cleared", self.asset, t, sample, "Reset for maintenance: ") for alert in alerts]
+        return [
+            alert.event("cleared", self.asset, t, sample, "Reset for maintenance: ")
+            for alert in alerts
+        ]
 
     def give_up(self, accepted: int, watched: int) -> list[list[Finding]]:
         """The endings of restored findings that the first stage has not confirmed in time."""
@@ -187,14 +208,21 @@ class Incidents:
 
     def snapshot(self) -> list[dict[str, Any]]:
         return [
-            vars(alert) | {"findings": dict(alert.findings), "ended": dict(alert.ended), "told": list(alert.told)}
+            vars(alert)
+            | {
+                "findings": dict(alert.findings),
+                "ended": dict(alert.ended),
+                "told": list(alert.told),
+            }
             for alert in self.open.values()
         ]
 
     def restore(self, saved: list[dict[str, Any]]) -> None:
         for fields in saved:
             alert = Alert(**fields)
-            alert.findings = {k: [Finding(*f) for f in group] for k, group in alert.findings.items()}
+            alert.findings = {
+                k: [Finding(*f) for f in group] for k, group in alert.findings.items()
+            }
             alert.ended = {name: Finding(*finding) for name, finding in alert.ended.items()}
             alert.told = list(alert.told)
             self.open[alert.kind] = alert

@@ -46,15 +46,29 @@ class Finding(NamedTuple):
         return DETECTORS[at.DETECTOR_OF[int(self.detail)]] if self.kind == "anomaly" else self.kind
 
     def figures(self) -> dict[str, Any]:
-        figures = {"observed": _finite(self.observed), "expected": _finite(self.expected), "unit": self.unit}
+        figures = {
+            "observed": _finite(self.observed),
+            "expected": _finite(self.expected),
+            "unit": self.unit,
+        }
         if self.source == at.LIMIT:
-            return figures | {"peak": self.observed, "limit": self.expected, "duration": self.detail}
+            return figures | {
+                "peak": self.observed,
+                "limit": self.expected,
+                "duration": self.detail,
+            }
         if self.source in SENSOR_FAULTS:
             return figures | {"fault": SENSOR_FAULTS[self.source]}
-        return figures | {"score": round(self.strength, 2)} | ({"unseen": self.text} if self.text else {})
+        return (
+            figures
+            | {"score": round(self.strength, 2)}
+            | ({"unseen": self.text} if self.text else {})
+        )
 
     def words(self) -> str:
-        observed, expected = (f"{n} {self.unit}".rstrip() for n in _numbers(self.observed, self.expected))
+        observed, expected = (
+            f"{n} {self.unit}".rstrip() for n in _numbers(self.observed, self.expected)
+        )
         if self.source == at.LIMIT:
             side = "above" if self.strength > 0 else "below"
             lasted = f" for {self.detail:.4g} s" if self.detail else ""
@@ -77,7 +91,9 @@ def _finite(x: float) -> float | None:
 
 
 def _numbers(observed: float, expected: float) -> tuple[str, str]:
-    """Both, with enough figures to show their difference."""
-    ratio = abs(observed) / (abs(observed - expected) or math.inf)
-    figures = min(max(math.ceil(math.log10(ratio)) + 2, 4), 12) if 0 < ratio < math.inf else 6
-    return f"{float(f'{observed:.{figures}g}'):.12g}", f"{float(f'{expected:.{figures}g}'):.12g}"
+    """Both, with enough decimals to show their difference."""
+    gap = abs(observed - expected)
+    if not (0 < gap < 1e9 and abs(observed) < 1e12):
+        return f"{observed:.6g}", f"{expected:.6g}"
+    decimals = min(max(1 - math.floor(math.log10(gap)), 0), 12)
+    return f"{observed:.{decimals}f}", f"{expected:.{decimals}f}"

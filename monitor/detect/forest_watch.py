@@ -61,7 +61,10 @@ class ForestWatch:
             observed = expected = math.nan
             if name in config.monitored:
                 c = config.monitored.index(name)
-                observed, expected = float(screened.values[row, c]), float(screened.expected[row, c])
+                observed, expected = (
+                    float(screened.values[row, c]),
+                    float(screened.expected[row, c]),
+                )
             if weight >= blamed[0][1] / 2:
                 findings.append(
                     Finding(

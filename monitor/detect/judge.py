@@ -80,13 +80,27 @@ class Judge:
 
     def _read_findings(self, screened: Screened) -> Reports:
         reports: Reports = defaultdict(dict)
-        for row, source, channel, phase, onset, strength, observed, expected, detail in screened.findings.tolist():
+        for (
+            row,
+            source,
+            channel,
+            phase,
+            onset,
+            strength,
+            observed,
+            expected,
+            detail,
+        ) in screened.findings.tolist():
             name, unit = self._channels[int(channel)]
-            finding = Finding(int(source), name, int(phase), onset, strength, observed, expected, detail, unit)
+            finding = Finding(
+                int(source), name, int(phase), onset, strength, observed, expected, detail, unit
+            )
             reports[int(row)].setdefault(finding.key, []).append(finding)
         return reports
 
-    def _diagnose(self, asset: _Asset, judged: Judged, rows: list[int], explain: bool) -> dict[int, Diagnosis]:
+    def _diagnose(
+        self, asset: _Asset, judged: Judged, rows: list[int], explain: bool
+    ) -> dict[int, Diagnosis]:
         if not self._diagnoser:
             return {}
         wanted = np.full(len(judged.screened), explain)
@@ -96,7 +110,10 @@ class Judge:
             judged.probabilities = probabilities
             judged.diagnosis = np.array(self.labels)[probabilities.argmax(axis=1)]
         places = rows if explain else range(len(rows))
-        return {row: self._ranked(probabilities[i], unknown[i]) for row, i in zip(rows, places, strict=True)}
+        return {
+            row: self._ranked(probabilities[i], unknown[i])
+            for row, i in zip(rows, places, strict=True)
+        }
 
     def _ranked(self, probabilities: np.ndarray, unknown: bool) -> Diagnosis:
         """In an alert, a row that looks healthy to the classifiers has a fault unknown to them."""
@@ -109,7 +126,9 @@ class Judge:
         ranked = sorted(named.items(), key=lambda item: -item[1])[:RANKED_FAULTS]
         return [{"fault": fault, "probability": round(p, 3)} for fault, p in ranked]
 
-    def _decide(self, asset: _Asset, screened: Screened, reports: Reports, diagnoses: dict[int, Diagnosis]) -> list[Event]:
+    def _decide(
+        self, asset: _Asset, screened: Screened, reports: Reports, diagnoses: dict[int, Diagnosis]
+    ) -> list[Event]:
         incidents, first, t = asset.incidents, screened.first, screened.t
         start = max(asset.counter - first, 0)
         asset.counter = max(asset.counter, first + len(t))
@@ -127,7 +146,9 @@ class Judge:
         asset.t = float(t[last])
         if incidents.orphans:
             watched = int((screened.status[start:] == WATCHING).sum())
-            events += incidents.decide(incidents.give_up(len(accepted), watched), asset.t, first + last)
+            events += incidents.decide(
+                incidents.give_up(len(accepted), watched), asset.t, first + last
+            )
         return events
 
     def _take_notice(self, asset: _Asset, screened: Screened) -> list[Event]:
@@ -152,7 +173,12 @@ class Judge:
 
     def snapshot(self, name: str) -> dict[str, Any]:
         asset = self._asset(name)
-        return {"layout": at.VERSION, "counter": asset.counter, "t": asset.t, "alerts": asset.incidents.snapshot()}
+        return {
+            "layout": at.VERSION,
+            "counter": asset.counter,
+            "t": asset.t,
+            "alerts": asset.incidents.snapshot(),
+        }
 
     def restore(self, name: str, snapshot: dict[str, Any]) -> None:
         asset = self._new_asset(Incidents(name))

@@ -43,7 +43,9 @@ def budget_factor(config: Config, part: Part) -> float:
     trained, period, growth = array(part, "budget", np.float64, 3)
     if not (trained > 0 and period > 0):
         raise UserError("the model file is damaged: it has no false-alert budget")
-    return max(1 + growth * math.log(config.alerts.false_alert_every.samples(period) / trained), 0.5)
+    return max(
+        1 + growth * math.log(config.alerts.false_alert_every.samples(period) / trained), 0.5
+    )
 
 
 def _settings(config: Config, self_taught: bool) -> np.ndarray:
@@ -67,7 +69,9 @@ def channel_spec(config: Config) -> np.ndarray:
     for c, name in enumerate(config.names):
         channel = config.channels[name]
         spec[[at.LIMIT_MIN, at.LIMIT_MAX], c] = channel.limits.span
-        spec[[at.RANGE_MIN, at.RANGE_MAX], c] = np.clip(channel.range.span, -intake.HUGE, intake.HUGE)
+        spec[[at.RANGE_MIN, at.RANGE_MAX], c] = np.clip(
+            channel.range.span, -intake.HUGE, intake.HUGE
+        )
         gate = config.gate[name].span if name in config.gate else (-np.inf, np.inf)
         spec[[at.GATE_MIN, at.GATE_MAX], c] = gate
         spec[at.RESOLUTION, c] = channel.resolution or 0
@@ -87,7 +91,9 @@ def make_plan(config: Config, part: Part | None) -> at.Plan:
         nothing = np.zeros((0, 0))
         return at.Plan(settings, spec, *[nothing] * 6, nothing.astype(np.int64), nothing, table)  # type: ignore[call-arg]
     if part.get("rank windows") != [rank.past, rank.now, rank.offset]:
-        raise UserError("detectors.rank: the model was calibrated for other windows; train it again")
+        raise UserError(
+            "detectors.rank: the model was calibrated for other windows; train it again"
+        )
     monitored, numbers = len(config.monitored), len(config.monitored) + len(config.conditions)
     terms = array(part, "terms", np.float64, None, 3)
     _indices(terms[:, :2], len(config.names), "terms")
@@ -96,8 +102,13 @@ def make_plan(config: Config, part: Part | None) -> at.Plan:
     _indices(partners, numbers, "partners")
     inputs = numbers + len(terms)
     described = LAGS * numbers + inputs - monitored
-    weights, spread = (array(part, name, np.float64, None, numbers) for name in ("weights", "spread"))
-    if len(weights) - 1 not in (inputs, (1 + LAGS) * inputs) or len(spread) - 1 not in (0, described):
+    weights, spread = (
+        array(part, name, np.float64, None, numbers) for name in ("weights", "spread")
+    )
+    if len(weights) - 1 not in (inputs, (1 + LAGS) * inputs) or len(spread) - 1 not in (
+        0,
+        described,
+    ):
         raise UserError("the model file is damaged: its weights have the wrong shape")
     return at.Plan(
         settings,
@@ -114,7 +125,9 @@ def make_plan(config: Config, part: Part | None) -> at.Plan:
     )
 
 
-def _blank_asset(config: Config, plan: at.Plan, ring: tuple[int, ...], hotelling: list[np.ndarray]) -> at.Asset:
+def _blank_asset(
+    config: Config, plan: at.Plan, ring: tuple[int, ...], hotelling: list[np.ndarray]
+) -> at.Asset:
     monitored, rank = len(config.monitored), config.detectors.rank
     own = np.zeros(at.OWN)
     own[[at.LAST_T, at.ODD_T, at.LAST_SEQ, at.ODD_SEQ]] = np.nan
@@ -168,7 +181,10 @@ def new_asset(config: Config, plan: at.Plan, part: Part | None) -> at.Asset:
     ch[at.LEVEL_VARIANCE] = ch[at.BASE_VARIANCE] + ch[at.FLIGHT_VARIANCE]
     on = enabled(config) / budget_factor(config, part)
     limits = array(part, "thresholds", np.float64, at.STATISTICS, monitored)
-    limits = np.maximum(limits, np.where(np.arange(at.STATISTICS) == at.RANK, plan.settings[at.RANK_LEAST], 1e-9)[:, None])
+    limits = np.maximum(
+        limits,
+        np.where(np.arange(at.STATISTICS) == at.RANK, plan.settings[at.RANK_LEAST], 1e-9)[:, None],
+    )
     asset.bank[at.SENSITIVITY] = on[: at.STATISTICS, None] / limits
     joint_limits = np.maximum(array(part, "joint thresholds", np.float64, at.JOINTS), 1e-9)
     asset.joint[at.JOINT_SENSITIVITY] = on[at.STATISTICS : at.VOTES] / joint_limits

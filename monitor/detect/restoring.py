@@ -28,7 +28,10 @@ def _read(snapshot: dict[str, Any], like: at.Asset) -> tuple[Origin, at.Asset]:
     try:
         if snapshot["layout"] != at.VERSION:
             raise UserError(f"the saved state has layout {snapshot['layout']}, not {at.VERSION}")
-        origin, saved = Origin(*(snapshot[f] for f in Origin._fields)), at.Asset(**snapshot["arrays"])
+        origin, saved = (
+            Origin(*(snapshot[f] for f in Origin._fields)),
+            at.Asset(**snapshot["arrays"]),
+        )
         sound = (
             all(a.dtype == b.dtype and a.ndim == b.ndim for a, b in zip(saved, like, strict=True))
             and (saved.own.shape, saved.recent.shape) == (like.own.shape, like.recent.shape)
@@ -43,12 +46,18 @@ def _read(snapshot: dict[str, Any], like: at.Asset) -> tuple[Origin, at.Asset]:
     return origin, saved
 
 
-def restore_asset(asset: at.Asset, now: Origin, snapshot: dict[str, Any], config: Config) -> list[str]:
+def restore_asset(
+    asset: at.Asset, now: Origin, snapshot: dict[str, Any], config: Config
+) -> list[str]:
     """Fill a fresh `asset` from a snapshot. Returns notes on what had to be dropped."""
     then, saved = _read(snapshot, asset)
     asset.own[: at.SETTLING], asset.recent[:] = saved.own[: at.SETTLING], saved.recent
     before = {channel: c for c, channel in enumerate(zip(then.names, then.meanings, strict=True))}
-    pairs = [(c, before[key]) for c, key in enumerate(zip(now.names, now.meanings, strict=True)) if key in before]
+    pairs = [
+        (c, before[key])
+        for c, key in enumerate(zip(now.names, now.meanings, strict=True))
+        if key in before
+    ]
     new, old = np.array(pairs, int).reshape(-1, 2).T
     fresh = at.Asset(*(array.copy() for array in asset))
     notes = []
@@ -66,7 +75,9 @@ def restore_asset(asset: at.Asset, now: Origin, snapshot: dict[str, Any], config
         asset.bank[..., new[monitored]] = saved.bank[..., old[monitored]]
         asset.ring[..., new[monitored]] = saved.ring[..., old[monitored]]
         changed = [name for c, name in enumerate(now.names) if c not in new]
-        notes = [f"new or changed channels are learned afresh: {', '.join(changed)}"] * bool(changed)
+        notes = [f"new or changed channels are learned afresh: {', '.join(changed)}"] * bool(
+            changed
+        )
     else:
         asset.channel[np.ix_(READINGS, new)] = saved.channel[np.ix_(READINGS, old)]
         notes = ["the model or its channels changed, so the baselines are learned afresh"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from kernels.screen import layout as at
 from kernels.screen.loop import JUDGE, LEARN, NEW_LOG, new_findings_table, screen_rows
+from kernels.simd import aligned_zeros
 from monitor.config import Config
 from monitor.detect.plan import make_plan, new_asset, new_work
 from monitor.detect.restoring import Origin, restore_asset
@@ -21,20 +22,30 @@ NO_TRACE = np.zeros((0, 0, 0), np.float32)
 KEPT_BY_RESET = slice(at.COUNTER, at.STATUS), slice(at.LAST_T, at.SETTLING)  # counts and the clock
 
 
+def _aligned(array: np.ndarray) -> np.ndarray:
+    copy = aligned_zeros(array.shape, array.dtype.type)
+    copy[...] = array
+    return copy
+
+
 class Screen:
     def __init__(self, config: Config, model: Model | None = None) -> None:
         part = model.parts["screen"] if model else None
         plan = make_plan(config, part)
         self._config = config
         self._fresh = new_asset(config, plan, part)
-        self._plan, self._work = tuple(plan), tuple(new_work(plan, self._fresh))
+        self._plan, self._work = (
+            tuple(map(_aligned, arrays)) for arrays in (plan, new_work(plan, self._fresh))
+        )
         self._findings = new_findings_table(len(config.names))
         self._assets: dict[str, at.Asset] = {}
         self._silent: set[str] = set()
         self._origin = Origin(
             list(config.names),
             [f"{config.channels[n].role} {config.channels[n].unit}" for n in config.names],
-            hashlib.sha256(plan.weights.tobytes() + plan.spread.tobytes()).hexdigest() if model else "",
+            hashlib.sha256(plan.weights.tobytes() + plan.spread.tobytes()).hexdigest()
+            if model
+            else "",
         )
         self.state_bytes = sum(array.nbytes for array in self._fresh)
 
@@ -43,7 +54,7 @@ class Screen:
         return self._assets.keys()
 
     def _new_asset(self) -> at.Asset:
-        return at.Asset(*(array.copy() for array in self._fresh))
+        return at.Asset(*map(_aligned, self._fresh))
 
     def _asset(self, name: str) -> at.Asset:
         if name not in self._assets:
@@ -60,6 +71,7 @@ class Screen:
             np.empty((rows, len(self._config.names)), np.float32),
             np.empty((rows, monitored), np.float32),
             np.empty((rows, monitored), np.float32),
+            np.empty((rows, monitored), np.float32),
             np.empty((rows, len(DETECTORS) - 1), np.float32),
             self._findings[:0],
         )
@@ -69,10 +81,21 @@ class Screen:
         t, values = np.array(block.t, np.float64), np.ascontiguousarray(block.values, np.float64)
         seq = NO_SEQ if block.seq is None else np.ascontiguousarray(block.seq, np.int64)
         if values.shape != (len(t), len(self._config.names)) or len(seq) not in (0, len(t)):
-            raise ValueError(f"a block of {len(t)} times cannot have values of shape {values.shape}")
+            raise ValueError(
+                f"a block of {len(t)} times cannot have values of shape {values.shape}"
+            )
         done = self._blank(block.asset, t)
         done.codes, done.texts, done.new_log = block.codes, block.texts, block.new_log
-        out = done.status, done.values, done.expected, done.spread, done.scores, self._findings, trace
+        out = (
+            done.status,
+            done.values,
+            done.expected,
+            done.spread,
+            done.offset,
+            done.scores,
+            self._findings,
+            trace,
+        )
         flags |= NEW_LOG * block.new_log
         row, found = 0, []
         while row < len(t):
@@ -128,6 +151,8 @@ class Screen:
         asset = self._assets.get(name, self._fresh)
         own, ch, monitored = asset.own, asset.channel, len(self._config.monitored)
         state = "stale" if name in self._silent else STATES[int(own[at.STATUS])]
+        if state == "gated" and ch[at.GATE_OPEN].all():  # settling
+            state = "learning"
         channels = np.full(ch.shape[1], state, object)
         if state == "watching":
             channels[:monitored][np.isinf(asset.bank[at.NORMAL, at.INSTANT])] = "learning"

@@ -24,6 +24,7 @@ class Screened:
     values: np.ndarray  # float32[rows, channels]; NaN where absent, invalid or rejected
     expected: np.ndarray  # float32[rows, monitored], in the channel's units; NaN where unknown
     spread: np.ndarray  # float32[rows, monitored]: one standard deviation about `expected`
+    offset: np.ndarray  # float32[rows, monitored]: this flight's level, less the held baseline
     scores: np.ndarray  # float32[rows, 4]: 1 is a detector's threshold; NaN where it did not judge
     findings: np.ndarray  # float64[count, fields]: what is wrong, for the second stage alone
     codes: list[tuple[int, str]] = field(default_factory=list)
@@ -38,6 +39,11 @@ class Screened:
     def residuals(self) -> np.ndarray:
         """float32[rows, monitored]: (observed - expected) / spread, NaN where there is none."""
         return (self.values[:, : self.expected.shape[1]] - self.expected) / self.spread
+
+    @property
+    def deviations(self) -> np.ndarray:
+        """float32[rows, monitored]: in units, against the baseline that earlier flights gave."""
+        return self.values[:, : self.expected.shape[1]] - self.expected + self.offset
 
     def to_bytes(self) -> bytes:
         return pack([getattr(self, f.name) for f in fields(self)])

@@ -14,12 +14,17 @@ from monitor.detect.rfad import Rfad
 from monitor.events import Event, clock_text
 from monitor.ground.progress import progress
 from monitor.ground.rfad import fit_rfad
-from monitor.ground.training.calibration import Thresholds, covariances, measure_noise, set_thresholds
+from monitor.ground.training.calibration import (
+    Thresholds,
+    covariances,
+    measure_noise,
+    set_thresholds,
+)
 from monitor.ground.training.design import make_design
 from monitor.ground.training.fleet import describe_fleet, wear_directions
 from monitor.ground.training.healthy import FOLDS, at_most, prepare, sample_period
 from monitor.ground.training.regression import Regression
-from monitor.ground.training.sensors import describe_sensors
+from monitor.ground.training.sensors import describe_sensors, quiet_channels
 from monitor.ground.training.summary import TrainingReport
 from monitor.ground.training.trials import Trial, raised_alerts, trace_folds
 from monitor.model import Model, Part, describe_channels
@@ -31,9 +36,17 @@ SUSPECT_SCORE = 2.0
 RAISE_BY, MOST_RAISES = 1.1, 8
 
 
-def train(config: Config, logs: Sequence[Block], show_progress: bool = False) -> tuple[Model, TrainingReport]:
+def train(
+    config: Config, logs: Sequence[Block], show_progress: bool = False
+) -> tuple[Model, TrainingReport]:
     """`logs` has one block for each log and asset, an asset's in the order flown."""
-    steps = _Training.fit, _Training.measure, _Training.grow_forests, _Training.calibrate, _Training.verify
+    steps = (
+        _Training.fit,
+        _Training.measure,
+        _Training.grow_forests,
+        _Training.calibrate,
+        _Training.verify,
+    )
     with progress(len(steps), "Training", show_progress) as advance:
         training = _Training(config, logs)
         for step in steps:
@@ -59,7 +72,9 @@ class _Training:
         if not self.forests:
             return models
         forests = [self.forests[fold % 2] for fold in range(FOLDS)] + self.forests[-1:]
-        return [model.with_part("rfad", forest) for model, forest in zip(models, forests, strict=True)]
+        return [
+            model.with_part("rfad", forest) for model, forest in zip(models, forests, strict=True)
+        ]
 
     def _share(self, arrays: Part) -> None:
         for part in self.parts:
@@ -74,8 +89,13 @@ class _Training:
         design = make_design(config, self.logs, sensors)
         regression = Regression(design)
         fits = [regression.fit(fold) for fold in (*range(FOLDS), None)]
-        self.parts = [part | {"directions": wear_directions(design, *rows)} for part, *rows in fits]
-        held_out = [np.choose(design.fold[:, None], [fit[i] for fit in fits[:FOLDS]]) for i in (1, 2)]
+        self.parts = [fit[0] for fit in fits]
+        held_out = [
+            np.choose(design.fold[:, None], [fit[i] for fit in fits[:FOLDS]]) for i in (1, 2)
+        ]
+        sensors["quiet"] = quiet_channels(sensors, self.parts[-1]["typical variance"])
+        _, *in_sample = fits[-1]
+        sensors["directions"] = wear_directions(design, sensors["quiet"] == 0, *in_sample)
         rank = config.detectors.rank
         self._share(sensors | describe_fleet(self.logs, design, *held_out))
         self._share(
@@ -93,11 +113,17 @@ class _Training:
         """Trace twice for the noise, the second time with outliers capped; then once for T²."""
         for _ in range(2):
             trials = self._trace()
-            self.noise = measure_noise([trial.trace for trial in trials], self.parts[0]["quiet"])
-            self._share({"normal": self.noise.normal, "thresholds": PROVISIONAL * self.noise.normal})
+            self.noise = measure_noise(
+                [trial.trace for trial in trials], self.parts[0]["quiet"], self.budget
+            )
+            self._share(
+                {"normal": self.noise.normal, "thresholds": PROVISIONAL * self.noise.normal}
+            )
         for fold, part in enumerate(self.parts):
             others = [trial.trace for trial in trials if trial.fold != fold and len(trial.trace)]
-            part["covariances"] = covariances(others or [trial.trace for trial in trials], self.noise)
+            part["covariances"] = covariances(
+                others or [trial.trace for trial in trials], self.noise
+            )
         self.trials = self._trace()
 
     def grow_forests(self) -> None:
@@ -107,7 +133,11 @@ class _Training:
             return
         everything = [trial.screened for trial in self.trials]
         for half in (0, 1, None):
-            rows = [trial.screened for trial in self.trials if trial.fold % 2 != half and len(trial.trace)]
+            rows = [
+                trial.screened
+                for trial in self.trials
+                if trial.fold % 2 != half and len(trial.trace)
+            ]
             self.forests.append(fit_rfad(self.config, rows or everything))
         judges, votes = [Rfad(self.config, forest) for forest in self.forests[:2]], []
         for trial in self.trials:
@@ -133,12 +163,18 @@ class _Training:
         trace = np.concatenate([trial.trace for trial in self.trials])
         self.checked_rows = sum(len(log.block) for log in self.checked)
         watched_budget = self.budget * len(trace) / self.checked_rows
-        self.thresholds = set_thresholds(trace, self.votes, self.noise, enabled(self.config), watched_budget)
+        self.thresholds = set_thresholds(
+            trace, self.votes, self.noise, enabled(self.config), watched_budget
+        )
 
     def _suspects(self, raised: list[tuple[int, Event]]) -> dict[int, Event]:
         owner = np.concatenate([np.full(len(trial.trace), trial.log) for trial in self.trials])
         gross = set(owner[self.thresholds.worst >= SUSPECT_SCORE].tolist())
-        return {log: event for log, event in reversed(raised) if log in gross or event["kind"] != "anomaly"}
+        return {
+            log: event
+            for log, event in reversed(raised)
+            if log in gross or event["kind"] != "anomaly"
+        }
 
     def verify(self) -> None:
         """Count alerts through the real path, and raise the thresholds while they are too many."""
@@ -160,5 +196,8 @@ class _Training:
             self.budget,
             rows,
             alerts,
-            [(self.checked[i].name, f"{clock_text(e['t'])}, {e['summary']}") for i, e in sorted(suspects.items())],
+            [
+                (self.checked[i].name, f"{clock_text(e['t'])}, {e['summary']}")
+                for i, e in sorted(suspects.items())
+            ],
         )

@@ -19,25 +19,57 @@ SHARES[at.INSTANT : at.STATISTICS] = 1, 1, 1, 1, 1, 1
 SHARES[at.STATISTICS :] = 2, 2, 8, 1
 TESTS_PER_ROW = 0.1  # that a smoothed statistic makes on white noise
 LEAST_TRACED = 50
+LEAST_PAST_TRACED = 600  # for the statistics that need a long recent past
+UNSEEN_WANDER, WANDER_ROWS = 0.3, 3600  # in deviations: what a shorter record may hide
+WANDER_RATIO = 2.0
 
 
 @dataclass
 class Noise:
     normal: np.ndarray  # [statistics, monitored]: the healthy deviation; infinite if never traced
     freedom: np.ndarray  # the independent readings that it rests on
+    unseen: float  # the variance of wander too slow for the record to show, in variances
+
+    def wary(self, k: int, z: float) -> np.ndarray:
+        """The deviation to assume for a threshold of `z`, given how little may have been seen.
+
+        What the slowest mean has beyond a faster one is wander. It moves every mean alike, and
+        is known only as well as the slowest is.
+        """
+        normal = self.normal[k] * caution(z, self.freedom[k])
+        if not at.INSTANT <= k <= at.LEVEL_SLOWEST:
+            return normal
+        unseen = self.unseen * self.normal[at.INSTANT] ** 2 * (2 * at.SPANS[k] - 1)
+        slow, fast = np.nan_to_num(self.normal[[at.LEVEL_SLOWEST, at.LEVEL_MID]], posinf=0) ** 2
+        wander = (
+            np.maximum(slow - WANDER_RATIO * fast, 0)
+            * (2 * at.SPANS[k] - 1)
+            / at.SPANS[at.LEVEL_SLOWEST]
+        )
+        return np.sqrt(
+            normal**2
+            + unseen
+            + (k < at.LEVEL_SLOWEST)
+            * wander
+            * (caution(z, self.freedom[at.LEVEL_SLOWEST]) ** 2 - 1)
+        )
 
 
 def _memory(traces: Sequence[np.ndarray], span: float, variance: np.ndarray) -> np.ndarray:
     """The rows for which a statistic stays alike, from how far it moves in one span."""
     lag = int(max(1, min(max(span, 10), np.median([len(z) for z in traces]) // 4)))
     moves = np.concatenate([z[lag:] - z[:-lag] for z in traces]) ** 2
-    moved = np.fmin(moves, 25 * variance).sum(axis=0, where=np.isfinite(moves)) / np.maximum(np.isfinite(moves).sum(axis=0), 1)
+    moved = np.fmin(moves, 25 * variance).sum(axis=0, where=np.isfinite(moves)) / np.maximum(
+        np.isfinite(moves).sum(axis=0), 1
+    )
     memory = -lag / np.log1p(-np.clip(moved / 2 / variance, 1e-6, 0.9))
     return np.where((moved < 1.8 * variance) & (moved > 0), memory, min(span, lag))
 
 
-def measure_noise(traces: Sequence[np.ndarray], quiet: np.ndarray) -> Noise:
-    noise = Noise(*np.ones((2, at.STATISTICS, len(quiet))))
+def measure_noise(traces: Sequence[np.ndarray], quiet: np.ndarray, budget: float) -> Noise:
+    short = max(1 - sum(map(len, traces)) / min(budget, WANDER_ROWS), 0)
+    shape = at.STATISTICS, len(quiet)
+    noise = Noise(np.ones(shape), np.ones(shape), short * UNSEEN_WANDER**2)
     for k in range(at.STATISTICS):
         size = np.sort(abs(np.concatenate([trace[:, k] for trace in traces])), axis=0).astype(float)
         count = np.isfinite(size).sum(axis=0)
@@ -45,10 +77,18 @@ def measure_noise(traces: Sequence[np.ndarray], quiet: np.ndarray) -> Noise:
         squares = np.nansum(np.minimum(size, high) ** 2, axis=0) / np.maximum(count, 1)
         least = np.where((quiet > 0) | (k in (at.RANK, at.CARRIED)), 1.0, 0.3)
         normal = np.maximum(np.maximum(np.sqrt(squares), high / stats.norm.isf(0.005)), least)
-        memory = _memory([trace[:, k] for trace in traces], at.SPANS[k], np.maximum(squares, least**2))
-        noise.normal[k] = np.where(count >= LEAST_TRACED, normal, np.inf)
-        noise.freedom[k] = np.inf if k == at.CARRIED else count / np.where(quiet, 1, np.maximum(memory, 1))
-    noise.normal[at.INSTANT] = np.where(np.isinf(noise.normal[at.INSTANT]), 3, noise.normal[at.INSTANT])
+        memory = _memory(
+            [trace[:, k] for trace in traces], at.SPANS[k], np.maximum(squares, least**2)
+        )
+        noise.normal[k] = np.where(
+            count >= (LEAST_PAST_TRACED if k < at.INSTANT else LEAST_TRACED), normal, np.inf
+        )
+        noise.freedom[k] = (
+            np.inf if k == at.CARRIED else count / np.where(quiet, 1, np.maximum(memory, 1))
+        )
+    noise.normal[at.INSTANT] = np.where(
+        np.isinf(noise.normal[at.INSTANT]), 3, noise.normal[at.INSTANT]
+    )
     return noise
 
 
@@ -60,8 +100,15 @@ def covariances(traces: Sequence[np.ndarray], noise: Noise) -> np.ndarray:
         present = np.maximum(np.isfinite(rows).mean(axis=0), 1e-3)
         rows = np.clip(np.nan_to_num(rows), -5, 5)
         whole = rows.T @ rows / len(rows) / np.sqrt(np.outer(present, present))
-        shrink = ledoit_wolf(rows[:: int(at.SPANS[k])], assume_centered=True)[1] / 2 if len(rows) > 4 * at.SPANS[k] else 1.0
-        wary = np.maximum(np.diag(whole), 0.25) * caution(4.0, noise.freedom[k]) ** 2
+        shrink = (
+            ledoit_wolf(rows[:: int(at.SPANS[k])], assume_centered=True)[1] / 2
+            if len(rows) > 4 * at.SPANS[k]
+            else 1.0
+        )
+        wary = (
+            np.maximum(np.diag(whole), 0.25)
+            * np.nan_to_num(noise.wary(k, 4.0) / noise.normal[k], nan=1) ** 2
+        )
         shrunk = whole * (1 - shrink)
         np.fill_diagonal(shrunk, wary)
         found.append(shrunk)
@@ -76,24 +123,46 @@ class Thresholds:
     worst: np.ndarray  # [rows]: the highest score that lasted
 
 
-def set_thresholds(trace: np.ndarray, votes: np.ndarray, noise: Noise, on: np.ndarray, budget: float) -> Thresholds:
+def _shares(trace: np.ndarray, noise: Noise, on: np.ndarray) -> np.ndarray:
+    """Where logs are too short to have a recent past, its share goes to the watch for wear."""
+    directed = at.STATISTICS + at.DIRECTED
+    able = np.r_[np.isfinite(noise.normal).any(axis=1), np.ones(at.JOINTS + 1, bool)]
+    shares = SHARES * able
+    shares[directed] += (SHARES - shares).sum()
+    shares[directed] *= (trace[:, directed, 0] > 0).any()
+    return shares * on / max((shares * on).sum(), 1)
+
+
+def set_thresholds(
+    trace: np.ndarray, votes: np.ndarray, noise: Noise, on: np.ndarray, budget: float
+) -> Thresholds:
     """`trace` and `votes` cover the held-out rows that were watched; `budget` is in rows."""
-    between = budget / AIM * SHARES.sum() / np.maximum(SHARES, 1e-9)
-    tests = between * TESTS_PER_ROW * np.where(np.arange(len(SHARES)) < at.STATISTICS, trace.shape[2], 0.5)
+    shares = _shares(trace, noise, on)
+    between = budget / AIM / np.maximum(shares, 1e-3)
+    tests = (
+        between
+        * TESTS_PER_ROW
+        * np.where(np.arange(len(SHARES)) < at.STATISTICS, trace.shape[2], 1)
+    )
     floors = stats.norm.isf(0.5 / np.maximum(tests, 100))  # what white noise would need
     floors[at.VOTES] = 0.05
-    units = noise.normal * np.array([caution(z, f) for z, f in zip(floors, noise.freedom, strict=False)])
+    units = np.array([noise.wary(k, floors[k]) for k in range(at.STATISTICS)])
     series = np.zeros((len(SHARES), len(trace)))
     for k in range(at.STATISTICS):
         series[k] = lasting(abs(trace[:, k]) / units[k]).max(axis=1)
     series[at.STATISTICS :] = lasting(np.c_[trace[:, at.STATISTICS :, 0], votes]).T
     apart = int(np.clip(budget / 100, 10, 300))
     levels = np.array(
-        [fit_tail(s, max(apart, int(span)), rows).level(rows) for s, span, rows in zip(series, SPANS, between, strict=True)]
+        [
+            fit_tail(s, max(apart, int(span)), rows).level(rows)
+            for s, span, rows in zip(series, SPANS, between, strict=True)
+        ]
     )
     levels = np.maximum(levels, floors)
-    used = (SHARES > 0) & on
-    together = fit_tail((series / levels[:, None])[used].max(axis=0, initial=0), max(apart, 30), budget / AIM)
+    used = shares > 0
+    together = fit_tail(
+        (series / levels[:, None])[used].max(axis=0, initial=0), max(apart, 30), budget / AIM
+    )
     factor = together.level(budget / AIM)
     levels = np.where(SHARES > 0, np.maximum(levels * max(factor, 0.7), floors), np.inf)
     return Thresholds(

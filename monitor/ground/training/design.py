@@ -56,13 +56,17 @@ def _standardised(log: Healthy, sensors: Part) -> tuple[np.ndarray, np.ndarray]:
     rows = np.arange(len(values))[:, None]
     latest = np.maximum.accumulate(np.where(np.isnan(values), -1, rows), axis=0)
     fresh = (latest >= 0) & (rows - latest < sensors["usual gap"])
-    held = np.take_along_axis(values, np.where(latest < 0, np.isfinite(values).argmax(axis=0), latest), axis=0)
+    held = np.take_along_axis(
+        values, np.where(latest < 0, np.isfinite(values).argmax(axis=0), latest), axis=0
+    )
     return np.nan_to_num(held), fresh[:, :numbers].all(axis=1)
 
 
 def _less_slow_mean(rows: np.ndarray, span: float) -> np.ndarray:
     decay = [1, 1 / max(span, 20) - 1]
-    return rows - lfilter([1], decay, rows, axis=0) / lfilter([1], decay, np.ones((len(rows), 1)), axis=0)
+    return rows - lfilter([1], decay, rows, axis=0) / lfilter(
+        [1], decay, np.ones((len(rows), 1)), axis=0
+    )
 
 
 def make_design(config: Config, logs: Sequence[Healthy], sensors: Part) -> Design:
@@ -78,9 +82,29 @@ def make_design(config: Config, logs: Sequence[Healthy], sensors: Part) -> Desig
         wanted = rows & (np.cumsum(rows) % stride == 0)
         if not (count := int(wanted.sum())):
             continue
-        features, activity = np.empty((count, 1 + LAGS, inputs)), np.empty((count, LAGS * numbers + inputs - monitored))
-        describe_rows(values, terms, monitored, numbers, np.zeros((1 + LAGS, inputs)), features, activity, wanted)
+        features, activity = (
+            np.empty((count, 1 + LAGS, inputs)),
+            np.empty((count, LAGS * numbers + inputs - monitored)),
+        )
+        describe_rows(
+            values,
+            terms,
+            monitored,
+            numbers,
+            np.zeros((1 + LAGS, inputs)),
+            features,
+            activity,
+            wanted,
+        )
         flat = features.reshape(count, -1)
-        parts.append((flat, _less_slow_mean(flat, SLOW_SPAN / stride), activity, np.full(count, i), log.fold[wanted]))
+        parts.append(
+            (
+                flat,
+                _less_slow_mean(flat, SLOW_SPAN / stride),
+                activity,
+                np.full(count, i),
+                log.fold[wanted],
+            )
+        )
     flat, changes, activity, owner, fold = map(np.concatenate, zip(*parts, strict=True))
     return Design(terms, flat, changes, activity, owner, fold, monitored, numbers, stride)

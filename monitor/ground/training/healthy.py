@@ -61,8 +61,12 @@ def prepare(config: Config, blocks: Sequence[Block]) -> list[Healthy]:
     if (rows := sum(int(log.judged.sum()) for log in logs)) < LEAST_ROWS:
         gates = f" that pass the gate on {', '.join(config.gate)}" if config.gate else ""
         raise UserError(f"training needs at least {LEAST_ROWS} rows{gates}; the logs have {rows}")
-    readings = np.sum([np.isfinite(log.block.values[log.judged]).sum(axis=0) for log in logs], axis=0)
-    if scarce := [n for n, count in zip(config.names, readings, strict=True) if count < LEAST_READINGS]:
+    readings = np.sum(
+        [np.isfinite(log.block.values[log.judged]).sum(axis=0) for log in logs], axis=0
+    )
+    if scarce := [
+        n for n, count in zip(config.names, readings, strict=True) if count < LEAST_READINGS
+    ]:
         raise UserError(
             f"fewer than {LEAST_READINGS} usable readings in the logs, so nothing to learn from: "
             f"{', '.join(scarce)}. Remove them from the configuration, or add logs that have them"

@@ -14,6 +14,9 @@ from monitor.model import Part
 RIDGES = (1e9, 10, 1, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8)
 SPREAD_RIDGES = (1e9, 1.0, 0.1, 0.01)
 WORTH = 0.99  # a more flexible fit must cut the held-out error to this share
+LAGS_WORTH, INPUTS_WORTH = 0.9, 0.7  # and so must the first with lags, and the first with inputs
+CHANCE = 6.0  # what a chance fit gains, in log error times independent rows
+LEAST_LAGGED_ROWS = 1000
 SPREAD_WORTH = 0.02  # or raise the held-out log-likelihood of a row by this
 TAIL = 5.0  # degrees of freedom of the residuals
 DUPLICATE = 0.995  # correlation, conditions apart, beyond which two channels are one quantity
@@ -21,11 +24,15 @@ PARTNERS = 10
 LEAST_VARIANCE = 1e-12
 
 
-def _solve_without(inverse: np.ndarray, targets: np.ndarray, barred: list[np.ndarray]) -> np.ndarray:
+def _solve_without(
+    inverse: np.ndarray, targets: np.ndarray, barred: list[np.ndarray]
+) -> np.ndarray:
     """For each column of targets, the least-squares weights with its barred ones held at zero."""
     weights = inverse @ targets
     for c, own in enumerate(barred):
-        weights[:, c] -= inverse[:, own] @ np.linalg.solve(inverse[np.ix_(own, own)], weights[own, c])
+        weights[:, c] -= inverse[:, own] @ np.linalg.solve(
+            inverse[np.ix_(own, own)], weights[own, c]
+        )
         weights[own, c] = 0
     return weights
 
@@ -49,23 +56,35 @@ class Regression:
         self._same = _same_quantity(design)
         self._bounds = np.quantile(design.activity, [0.002, 0.998], axis=0)
         activity = np.clip(design.activity, *self._bounds)
-        self._activity_centre, self._activity_scale = activity.mean(axis=0), activity.std(axis=0) + 1e-6
-        self._activity = np.c_[(activity - self._activity_centre) / self._activity_scale, np.ones(len(activity))]
+        self._activity_centre, self._activity_scale = (
+            activity.mean(axis=0),
+            activity.std(axis=0) + 1e-6,
+        )
+        self._activity = np.c_[
+            (activity - self._activity_centre) / self._activity_scale, np.ones(len(activity))
+        ]
         everything, weights = np.ones(len(activity), bool), np.ones(len(activity))
         for _ in range(2):  # the second time, noisy and wild rows count for less
             self._choose_ridges(weights)
             squares = self._residuals(design.changes, self._weights(sum(self._grams))) ** 2
-            variance = np.exp(self._activity @ self._spread(squares, everything, np.full(design.numbers, 0.1)))
+            variance = np.exp(
+                self._activity @ self._spread(squares, everything, np.full(design.numbers, 0.1))
+            )
             noise = (TAIL * variance + squares) / np.median(variance, axis=0)
             weights = 1 / noise[:, : design.monitored].mean(axis=1)
         self._choose_ridges(weights)
-        self._choose_spread_ridges(self._residuals(design.changes, self._weights(sum(self._grams))) ** 2)
+        self._choose_spread_ridges(
+            self._residuals(design.changes, self._weights(sum(self._grams))) ** 2
+        )
 
     def _residuals(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return features[:, : self._design.numbers] - features @ weights
 
     def _barred(self, channels: np.ndarray, stride: int, repeats: int) -> list[np.ndarray]:
-        return [(np.flatnonzero(self._same[c]) + stride * np.arange(repeats)[:, None]).ravel() for c in channels]
+        return [
+            (np.flatnonzero(self._same[c]) + stride * np.arange(repeats)[:, None]).ravel()
+            for c in channels
+        ]
 
     def _ridge(self, gram: np.ndarray, ridge: float, lags: int, channels: np.ndarray) -> np.ndarray:
         width = self._design.inputs * (1 + lags)
@@ -82,13 +101,22 @@ class Regression:
         self._grams = [rows.T @ rows for rows in folds]
         total, least = sum(self._grams), np.full(design.numbers, np.inf)
         self._choices = np.zeros((design.numbers, 2))
-        for lags in (0, LAGS) if len(weighted) > 4 * design.inputs * LAGS else (0,):
-            for ridge in RIDGES:
+        now = design.changes[:, : design.numbers]
+        independent = (np.diff(now, axis=0) ** 2).sum(axis=0) / (2 * now.var(axis=0) + 1e-300)
+        first_worth = INPUTS_WORTH * np.exp(-CHANCE / np.maximum(independent, 1))
+        lagged = len(weighted) * design.stride >= max(LEAST_LAGGED_ROWS, 4 * design.inputs * LAGS)
+        for lags in (0, LAGS) if lagged else (0,):
+            for ridge in RIDGES[bool(lags) :]:
                 error = sum(
-                    (self._residuals(rows, self._ridge(total - gram, ridge, lags, channels)) ** 2).sum(axis=0)
+                    (
+                        self._residuals(rows, self._ridge(total - gram, ridge, lags, channels)) ** 2
+                    ).sum(axis=0)
                     for rows, gram in zip(folds, self._grams, strict=True)
                 )
-                better = error < WORTH * least
+                worth = np.where(self._choices[:, 1] < lags, LAGS_WORTH, WORTH)
+                better = error < least * np.where(
+                    self._choices[:, 0] == RIDGES[0], first_worth, worth
+                )
                 least[better], self._choices[better] = np.asarray(error)[better], (ridge, lags)
 
     def _weights(self, gram: np.ndarray) -> np.ndarray:
@@ -100,14 +128,21 @@ class Regression:
 
     def _spread(self, squares: np.ndarray, rows: np.ndarray, ridges: np.ndarray) -> np.ndarray:
         """Weights for the logarithm of the variance, by the likelihood of Student's t."""
-        activity, squares, numbers = self._activity[rows], squares[rows] + LEAST_VARIANCE, self._design.numbers
+        activity, squares, numbers = (
+            self._activity[rows],
+            squares[rows] + LEAST_VARIANCE,
+            self._design.numbers,
+        )
         weights = np.zeros((activity.shape[1], numbers))
         weights[-1] = np.log(np.minimum(squares, np.quantile(squares, 0.95, axis=0)).mean(axis=0))
         least = weights[-1] - 6
         gram, penalised = activity.T @ activity / len(activity), np.r_[np.ones(len(weights) - 1), 0]
         for ridge in np.unique(ridges[ridges < SPREAD_RIDGES[0]]):
             channels = np.flatnonzero(ridges == ridge)
-            inverse, barred = np.linalg.inv(gram + np.diag(ridge * penalised)), self._barred(channels, numbers, LAGS)
+            inverse, barred = (
+                np.linalg.inv(gram + np.diag(ridge * penalised)),
+                self._barred(channels, numbers, LAGS),
+            )
             own, observed = weights[:, channels], squares[:, channels]
             for _ in range(10):
                 ratio = observed / np.exp(np.maximum(activity @ own, least[channels]))
@@ -124,18 +159,26 @@ class Regression:
         for ridge in SPREAD_RIDGES:
             loss = np.zeros(numbers)
             for rows in (half, ~half):
-                logarithm = self._activity[~rows] @ self._spread(squares, rows, np.full(numbers, ridge))
+                logarithm = self._activity[~rows] @ self._spread(
+                    squares, rows, np.full(numbers, ridge)
+                )
                 tails = (TAIL + 1) * np.log1p(squares[~rows] / np.exp(logarithm) / TAIL)
                 loss += (logarithm + tails).sum(axis=0) / 2 / len(half)
-            better = (loss < least - SPREAD_WORTH) & ((np.median(squares, axis=0) > 1e-4 * squares.mean(axis=0)) | np.isinf(least))
+            better = (loss < least - SPREAD_WORTH) & (
+                (np.median(squares, axis=0) > 1e-4 * squares.mean(axis=0)) | np.isinf(least)
+            )
             least[better], self._spread_ridges[better] = loss[better], ridge
 
     def fit(self, fold: int | None = None) -> tuple[Part, np.ndarray, np.ndarray]:
         """The model's arrays, from all rows or all but a fold's; each row's residual and variance."""
         design, m = self._design, self._design.monitored
-        rows = design.fold != fold if (design.fold != fold).any() else np.ones(len(design.fold), bool)
+        rows = (
+            design.fold != fold if (design.fold != fold).any() else np.ones(len(design.fold), bool)
+        )
         weights = self._weights(sum(gram for f, gram in enumerate(self._grams) if f != fold))
-        spread = self._spread(self._residuals(design.changes, weights) ** 2, rows, self._spread_ridges)
+        spread = self._spread(
+            self._residuals(design.changes, weights) ** 2, rows, self._spread_ridges
+        )
         variance = np.exp(self._activity @ spread)
         residuals = self._residuals(design.features, weights)
         intercept = np.median(residuals[rows], axis=0)
@@ -152,8 +195,15 @@ class Regression:
             "spread": spread if spread[:-1].any() else spread[-1:],
             "spread bounds": self._bounds,
             "coupling": effect**2,
-            "lag doubt": np.array([((behind[:, 1 + k] - behind[:, 0]) @ by_lag[1 + k]).var(axis=0) for k in range(LAGS)]),
-            "partners": np.ascontiguousarray(np.argsort(-importance, axis=0, kind="stable")[:count]),
+            "lag doubt": np.array(
+                [
+                    ((behind[:, 1 + k] - behind[:, 0]) @ by_lag[1 + k]).var(axis=0)
+                    for k in range(LAGS)
+                ]
+            ),
+            "partners": np.ascontiguousarray(
+                np.argsort(-importance, axis=0, kind="stable")[:count]
+            ),
             "typical variance": np.median(variance[rows, :m], axis=0),
         }
         return part, (residuals - intercept)[:, :m], variance[:, :m]

@@ -33,7 +33,9 @@ def _units(values: np.ndarray) -> tuple[float, float, float, float, float]:
     if high > low:
         values = values[abs(values - centre) < 10 * (high - low)]
     steps = np.diff(np.unique(values))
-    count = steps.min() if len(steps) and (high > low or steps.min() < 0.02 * abs(centre)) else np.nan
+    count = (
+        steps.min() if len(steps) and (high > low or steps.min() < 0.02 * abs(centre)) else np.nan
+    )
     deviation = np.clip(values - centre, low - centre, high - centre).std()
     return centre, deviation, low, high, count
 
@@ -41,16 +43,22 @@ def _units(values: np.ndarray) -> tuple[float, float, float, float, float]:
 def describe_sensors(config: Config, logs: Sequence[Healthy]) -> Part:
     monitored, numbers = len(config.monitored), len(config.monitored) + len(config.conditions)
     judged = [log.block.values[log.judged] for log in logs]
-    usual, absent, same = np.array([_rhythm([rows[:, c] for rows in judged]) for c in range(len(config.names))]).T
+    usual, absent, same = np.array(
+        [_rhythm([rows[:, c] for rows in judged]) for c in range(len(config.names))]
+    ).T
     pooled = np.concatenate(judged)[:, :numbers]
     centre, deviation, low, high, count = np.array([_units(x[np.isfinite(x)]) for x in pooled.T]).T
-    given = np.array([config.channels[name].resolution or np.nan for name in config.names[:numbers]])
+    given = np.array(
+        [config.channels[name].resolution or np.nan for name in config.names[:numbers]]
+    )
     count = np.where(np.isnan(given), count, given)
     scale = np.fmax(deviation, QUIET_NOISE * count)
     scale = np.where(scale > 0, scale, np.maximum(1e-3 * abs(centre), 1e-3))
     quiet = np.where(np.isnan(count), NEVER_MOVED, deviation < QUIET_NOISE * count)[:monitored]
     stuck = np.full(len(same), np.inf)
-    stuck[:monitored] = np.where(quiet, np.inf, np.maximum(RUN_FACTOR * same[:monitored], LEAST_RUN))
+    stuck[:monitored] = np.where(
+        quiet, np.inf, np.maximum(RUN_FACTOR * same[:monitored], LEAST_RUN)
+    )
     whole = np.concatenate([log.block.values[:, :numbers] for log in logs])
     ends = np.nanquantile(whole, [0.005, 0.995], axis=0)
     return {
@@ -61,6 +69,13 @@ def describe_sensors(config: Config, logs: Sequence[Healthy]) -> Part:
         "scale": scale,
         "lowest": (np.fmin(low, ends[0]) - centre) / scale - REACH,
         "highest": (np.fmax(high, ends[1]) - centre) / scale + REACH,
-        "count": (np.where(np.isnan(count), np.maximum(1e-3 * abs(centre), 1), count) / scale)[:monitored],
+        "count": (np.where(np.isnan(count), np.maximum(1e-3 * abs(centre), 1), count) / scale)[
+            :monitored
+        ],
         "quiet": quiet.astype(float),
     }
+
+
+def quiet_channels(sensors: Part, variance: np.ndarray) -> np.ndarray:
+    """A channel that its inputs predict to well within a count is as good as flat."""
+    return np.maximum(sensors["quiet"], np.sqrt(variance) < QUIET_NOISE * sensors["count"])

@@ -28,7 +28,9 @@ class TrainingReport:
         seconds = rows * self.period
         if self.in_samples:
             return f"{rows:,.0f} samples"
-        size, unit = next(u for u in ((3600, "h"), (60, "min"), (1, "s")) if seconds >= u[0] or u[0] == 1)
+        size, unit = next(
+            u for u in ((3600, "h"), (60, "min"), (1, "s")) if seconds >= u[0] or u[0] == 1
+        )
         return f"{seconds / size:,.1f} {unit}"
 
     def __str__(self) -> str:

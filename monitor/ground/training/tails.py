@@ -10,6 +10,7 @@ from scipy.signal import find_peaks
 from kernels.screen.persistence import PERSISTENCE
 
 FITTED_PEAKS = 12
+LEAST_FREEDOM = 3.0  # so that no channel is blind to a gross fault
 CENSORED = 0.15  # the highest peaks count only as high: a log may be unhealthy
 
 
@@ -27,7 +28,7 @@ class Tail(NamedTuple):
 
 def caution(z: float, freedom: Any) -> Any:
     """How much higher a threshold of `z` must be when the spread rests on so few readings."""
-    return np.minimum(stats.t.isf(stats.norm.sf(z), np.maximum(freedom, 0.5)) / z, 1e6)
+    return stats.t.isf(stats.norm.sf(z), np.maximum(freedom, LEAST_FREEDOM)) / z
 
 
 def lasting(series: np.ndarray) -> np.ndarray:

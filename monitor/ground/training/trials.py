@@ -24,8 +24,13 @@ class Trial:
 
 
 def _cut(screened: Screened, rows: slice) -> Screened:
-    arrays = {name: getattr(screened, name)[rows] for name in ("t", "status", "values", "expected", "spread", "scores")}
-    codes = [(row - rows.start, code) for row, code in screened.codes if rows.start <= row < rows.stop]
+    arrays = {
+        name: getattr(screened, name)[rows]
+        for name in ("t", "status", "values", "expected", "spread", "offset", "scores")
+    }
+    codes = [
+        (row - rows.start, code) for row, code in screened.codes if rows.start <= row < rows.stop
+    ]
     return replace(screened, **arrays, codes=codes)
 
 
@@ -42,7 +47,9 @@ def trace_folds(config: Config, models: Sequence[Model], logs: Sequence[Healthy]
     return sorted(trials, key=lambda trial: (trial.log, trial.fold))
 
 
-def raised_alerts(config: Config, models: Sequence[Model], logs: Sequence[Healthy]) -> list[tuple[int, Event]]:
+def raised_alerts(
+    config: Config, models: Sequence[Model], logs: Sequence[Healthy]
+) -> list[tuple[int, Event]]:
     """Each alert that held-out rows raise through both stages, with its log."""
     raised = []
     for fold, model in enumerate(models):
