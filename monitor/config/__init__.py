@@ -68,6 +68,9 @@ def parse_config(
     table: dict[str, Any], source: str = "configuration", folder: Path = Path()
 ) -> Config:
     """Check a parsed TOML table. Relative paths in it start from `folder`."""
+    if "channels" not in table:
+        hint = next((f" (not [{key}])" for key in table if suggestion(key, ["channels"])), "")
+        raise UserError(f"{source}: it needs [channels]{hint}; `onwing init LOG...` drafts them")
     try:
         return Config.model_validate(table, context={"folder": folder})
     except ValidationError as error:
