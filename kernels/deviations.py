@@ -54,7 +54,7 @@ def gather(
             targets[row, len(channels) + j] = above / below if below else np.nan
         terms[row, 0] = 1.0
         for j in range(count):
-            value = np.float64(values[row, context[j]])
+            value = float(np.float64(values[row, context[j]]))
             if j >= numbers:
                 if not math.isnan(value):
                     value = 1.0 if value == states[j - numbers] else 0.0

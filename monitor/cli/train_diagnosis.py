@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from monitor.cli._options import FILE, NEW_FILE, config_option, logs_argument
+from monitor.cli._scanning import spare
 
 
 @click.command("train-diagnosis")
@@ -30,11 +31,12 @@ def command(
     from monitor.config import load_config
     from monitor.errors import UserError
     from monitor.ground.diagnosis.training import train_diagnosis
-    from monitor.ground.logs import read_whole
+    from monitor.ground.logs import find_logs, read_whole
     from monitor.model import load_model
 
     if not output.parent.is_dir():
         raise UserError(f"cannot write {output}: there is no folder {output.parent}")
+    spare(output, [config_path, *find_logs(logs)])
     config = load_config(config_path)
     model = load_model(model_path, config)
     labelled = read_whole(logs, config, label)

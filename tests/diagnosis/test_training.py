@@ -10,7 +10,7 @@ from monitor.cli import main
 from monitor.config import parse_config
 from monitor.detect.screen import Screen
 from monitor.errors import UserError
-from monitor.ground.diagnosis import health
+from monitor.ground.diagnosis import levels
 from monitor.ground.diagnosis.explain import diagnose_log
 from monitor.ground.diagnosis.runs import NO_LABEL, prepare_runs, read_labels
 from monitor.ground.diagnosis.training import train_diagnosis
@@ -104,7 +104,7 @@ def test_one_short_log_with_gaps_and_a_dead_channel_gives_the_same_model_twice(b
 
 
 def test_of_too_many_channels_those_that_the_faults_move_are_kept(monkeypatch):
-    monkeypatch.setattr(health, "MAX_CHANNELS", 3)
+    monkeypatch.setattr(levels, "MAX_CHANNELS", 3)
     config = parse_config({"channels": {f"x{i}": {} for i in range(9)}})
     rng = np.random.default_rng(0)
 
@@ -114,7 +114,7 @@ def test_of_too_many_channels_those_that_the_faults_move_are_kept(monkeypatch):
 
     logs = [log("healthy", 1000, 0), log("one", 50, 5 * np.eye(9)[7]), log("two", 50, np.eye(9)[4])]
     _, runs = prepare_runs(config, train(config, logs[:1])[0], logs)
-    kept = health.fit_deviations(config, runs)["channels"]
+    kept = levels.fit_deviations(config, runs)["channels"]
     assert len(kept) == 3
     assert {4, 7} < set(kept)
 
@@ -132,6 +132,9 @@ def test_the_command_adds_a_diagnosis_that_scan_uses(base, tmp_path):
     assert wrong.exit_code == 1
     assert "'fault'" in wrong.output
     assert not after.exists()
+
+    over = onwing("train-diagnosis", "-m", before, "--label", "fault", "-o", logs[0], *logs)
+    assert "also an input" in over.output
 
     done = onwing("train-diagnosis", "-m", before, "-o", after, "--label", "fault", *logs[:2])
     assert done.exit_code == 0, done.output

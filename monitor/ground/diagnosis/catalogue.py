@@ -25,7 +25,7 @@ OFFERED: dict[str, dict[str, tuple[int, ...]]] = {
     "level": {"mean": EVERY, "power": SPANS},
     "ratio": {"mean": (3, 32)},
     "residual": {"mean": (NOW, 10, 32), "power": (10,)},
-    "state": {"mean": (NOW, 10, 100)},
+    "state": {"mean": (NOW, 10, 32)},
     "unexplained": {"mean": EVERY, "power": SPANS},
     "surprise": {"mean": (NOW, 10, 32), "power": SPANS},
     "slope": {"mean": (10,), "power": SPANS},

@@ -16,12 +16,13 @@ from monitor.ground.diagnosis.decays import code_features, tune_decays
 from monitor.ground.diagnosis.examples import Examples, make_examples
 from monitor.ground.diagnosis.folds import assign_folds
 from monitor.ground.diagnosis.fusion import stack
-from monitor.ground.diagnosis.health import fit_deviations, fit_tracker
+from monitor.ground.diagnosis.levels import fit_deviations
 from monitor.ground.diagnosis.members import fit_member, line_up
 from monitor.ground.diagnosis.novelty import fit_novelty
 from monitor.ground.diagnosis.report import DiagnosisReport, confusion_matrix
 from monitor.ground.diagnosis.runs import NO_LABEL, Run, prepare_runs
 from monitor.ground.diagnosis.selection import Ranking, rank_features
+from monitor.ground.diagnosis.ties import fit_tracker
 from monitor.ground.progress import progress
 from monitor.model import Model, Part
 from monitor.samples import Block
