@@ -95,6 +95,8 @@ def test_gzip_and_parquet(read, tmp_path):
         ("t,EGT,Oil Press\n0,hot,1\n1,cold,2\n", "line 2: 'EGT' holds text .*category"),
         ("t,EGT,Oil Press\n0,1,1\n1,2 F,2\n2,3 F,2\n", "line 3: 'EGT' is '2 F', which is not"),
         ("t\tEGT\tOil Press\n0\t1,400\t60\n", "line 2: 'EGT' is '1,400'.*set decimal"),
+        ("t;EGT;Oil Press\n0;950;60\n1;1.050;60\n", "line 3: 'EGT' is '1.050'.*set decimal"),
+        ("t,EGT,Oil Press\n24-03-05 10:00:00,1,1\n", "two ways: set dates"),
         ("t,EGT,Oil Press\n" + "0,1400,5,60,1\n" * 9, "line 2 has 5 cells but the header has 3"),
         (CLEAN + '3,"1400,60\n' + "4,1,1\n" * 30, "line 5 opens a quotation"),
         ("t,EGT,Oil Press\n01/02/2024 10:00:00,1,1\n", "two ways: set dates"),
@@ -120,6 +122,13 @@ def test_a_unit_is_never_taken_for_a_name_or_for_another_unit(read):
     with pytest.raises(UserError, match="'EGT' is in deg C here, but configured in degF"):
         read(content, {"EGT": {"unit": "degF"}}, time="t")
     assert read(content, {"EGT": {"unit": "°C"}}, time="t")[0].values.tolist() == [[700]]
+
+
+def test_a_channel_is_not_confused_with_the_clock_or_a_title(read):
+    assert read("T\n20\n19\n", ["T"])[0].t.tolist() == [0, 1]
+    assert read("T\nt,T\n5,20\n", ["T"])[0].t.tolist() == [5]
+    with pytest.raises(UserError, match="no column 'T'"):
+        read("t,x\n0,1\n", ["T"], time="t")
 
 
 def test_strays_are_skipped_and_told(read, capsys):
@@ -232,3 +241,25 @@ def test_folders_are_read_in_natural_order_and_dated_logs_by_date(tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(UserError, match="no logs in this folder"):
         find_logs([tmp_path / "empty"])
+
+
+def test_damage_gives_samples_or_a_clear_error(read):
+    rng = np.random.default_rng(0)
+    rows = [f"15/03/2024,10:00:{s:02d},e{s % 2},{1400 + s}.5,open,A;B" for s in range(30)]
+    clean = "\n".join(["title", "day,t,id,EGT,Valve,code", ",,,degF,,", *rows, ""]).encode()
+    channels = {"EGT": {}, "Valve": {"type": "category"}}
+    outcomes = set()
+    for _ in range(300):
+        content = bytearray(clean[: rng.choice([len(clean), rng.integers(len(clean))])])
+        for place in rng.integers(len(content) + 1, size=3):
+            content[place : place + rng.integers(3)] = bytes(
+                rng.choice(list(b'\0\xff\n",;:/ -9e'), 2).tolist()
+            )
+        try:
+            blocks = read(bytes(content), channels, time=["day", "t"], asset="id", codes="code")
+        except UserError:
+            outcomes.add("refused")
+        else:
+            outcomes.add("read")
+            assert all(np.isfinite(block.t).all() for block in blocks)
+    assert outcomes == {"read", "refused"}

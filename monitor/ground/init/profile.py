@@ -111,7 +111,9 @@ def _profile(name: str, samples: Sequence[Sample]) -> Column:
         values = np.vstack(read)
         column.numbers = values[np.isfinite(values)]
     except AmbiguousNumber:
-        column.unusable = "a comma that may mark decimals or thousands (set decimal under [log])"
+        column.unusable = "a mark that may be of decimals or thousands (set decimal under [log])"
+    except pa.ArrowException:
+        column.unusable = "neither numbers nor text"
     except UserError:
         for sheet in itertools.chain(*parts):
             if sheet.columns[name].type.num_fields == 0:
@@ -147,7 +149,7 @@ def _read_times(samples: Sequence[Sample], names: list[str]) -> Timing:
             unsure = True
         timing.dates = timing.dates or clock.order
     forward = np.concatenate(steps)
-    if (forward > 0).sum() > (forward < 0).sum():
+    if (forward > 0).sum() > 5 * (forward < 0).sum():
         timing.period = float(np.median(forward[forward > 0]))
     timing.dates_unsure = unsure and not timing.dates
     return timing

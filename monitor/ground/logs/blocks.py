@@ -39,7 +39,9 @@ class Reader:
         self._name, self._asset = name, asset
         self.remarks = Remarks()
         log = config.log
-        self._times = [] if log.period else log.time_columns or usual_time_columns(source.header)
+        self._times = log.time_columns
+        if not self._times and not log.period:
+            self._times = usual_time_columns(source.header, config.names)
         if not self._times and not log.period:
             self.remarks.add("took the rows as 1 s apart: set time or period under [log]")
         self._places = source.header.locate([*wanted_columns(config, label), *self._times])
@@ -47,7 +49,7 @@ class Reader:
             if channel.unit and units_differ(channel.unit, source.header.units[self._places[name]]):
                 found = source.header.units[self._places[name]]
                 raise UserError(f"{name!r} is in {found} here, but configured in {channel.unit}")
-        self._numbers = Numbers(log.decimal, self.remarks)
+        self._numbers = Numbers(log.decimal, self.remarks, source.semicolons)
         self._clock = Clock(self._times, source.header, log.dates, self._numbers)
         self._counts: dict[str, int] = {}
         self._last: dict[str, float] = {}

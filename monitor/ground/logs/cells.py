@@ -16,7 +16,7 @@ TRUTH = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.i
 
 
 class AmbiguousNumber(UserError):
-    """Such as 1,234, in a log with nothing to show what its commas mean."""
+    """Such as 1,234, in a log with nothing to show what its mark means."""
 
 
 def is_text(column: pa.Array) -> bool:
@@ -63,8 +63,9 @@ def whole(text: str) -> str:
 class Numbers:
     """Reads the numbers of one log, and remembers its decimal mark."""
 
-    def __init__(self, decimal: str | None, remarks: Remarks) -> None:
+    def __init__(self, decimal: str | None, remarks: Remarks, doubt_points: bool = False) -> None:
         self._decimal = decimal
+        self._doubt_points = doubt_points
         self.remarks = remarks
 
     def read(self, sheet: Sheet, names: Sequence[str]) -> np.ndarray:
@@ -84,7 +85,7 @@ class Numbers:
         return values
 
     def _parse(self, cells: pa.Array, names: list[str], lines: np.ndarray) -> np.ndarray:
-        if self._decimal != ",":
+        if self._decimal == "." or not (self._decimal or self._doubt_points):
             try:
                 return floats(cells)
             except pa.ArrowInvalid:
@@ -93,12 +94,13 @@ class Numbers:
         texts, places = encoded.dictionary, floats(encoded.indices).astype(np.intp)
         texts = pc.replace_substring(texts, "−", "-")
         self._decimal = self._decimal or decimal_mark(texts)
-        if not self._decimal and (unsure := matches(texts, r"^[-+]?\d+,\d{3}$")).any():
+        marks = ".," if self._doubt_points else ","
+        if not self._decimal and (unsure := matches(texts, rf"^[-+]?\d+[{marks}]\d{{3}}$")).any():
             cell = int(np.argmax(unsure[places]))
             column, row = divmod(cell, len(lines))
             raise AmbiguousNumber(
                 f"line {lines[row]}: {names[column]!r} is {cells[cell].as_py().strip()!r}, "
-                "where the comma may mark decimals or thousands: "
+                "where the mark may be of decimals or of thousands: "
                 'set decimal = "," or decimal = "." under [log]'
             )
         values, numeric = _spelled(texts, self._decimal or ".")

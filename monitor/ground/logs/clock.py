@@ -1,6 +1,7 @@
 """Time columns as seconds: Unix time where they carry a date."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 
 import numpy as np
@@ -20,7 +21,7 @@ PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 STAMP = (
     r"(?i)^(?P<date>.*?)(?:(?:^|[T\s,_]+)(?P<hour>\d+):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-6]\d))?(?P<fraction>[.,]\d+)?\s*(?P<half>[ap]\.?m\.?)?"
-    r"\s*(?:Z|UTC|GMT)?\s*(?P<zone>[-+]\d\d?(?::?\d\d)?)?)?$"
+    r"\s*(?:[a-z]{1,4})?\s*(?P<zone>[-+]\d\d?(?::?\d\d)?)?)?$"
 )
 DAY_AND_MONTH = re.compile(r"(\d\d?)([-/. ])(\d\d?)\2(?:\d\d|\d{4})")
 
@@ -39,9 +40,13 @@ class AmbiguousDate(UserError):
     """Such as 01/02/2024, in a log with nothing to show which is the month."""
 
 
-def usual_time_columns(header: Header) -> list[str]:
-    found = (names for names in USUAL_NAMES if all(len(header.find(n)) == 1 for n in names))
-    return list(next(found, ()))
+def usual_time_columns(header: Header, channels: Iterable[str] = ()) -> list[str]:
+    """A channel is never the clock: T may be a temperature."""
+    taken = [header.find(name) for name in channels]
+    for names in USUAL_NAMES:
+        if all(len(found) == 1 and found not in taken for found in map(header.find, names)):
+            return list(names)
+    return []
 
 
 def is_dated(t: float) -> bool:
@@ -145,6 +150,8 @@ class Clock:
         """The Unix time at which a date starts; NaN if the clock had not been set."""
         if text.lower() in NO_READING or re.fullmatch(r"[-0_/.: ]*([-+]\d\d:\d\d)?", text):
             return np.nan
+        if ":" in text:
+            raise ValueError("is not a time of day that can be read")
         day_first = False
         if found := DAY_AND_MONTH.fullmatch(text):
             if not self.order and int(found[1]) != int(found[3]):
@@ -171,7 +178,7 @@ def _spells_time(column: pa.Array) -> bool:
     if not is_text(column):
         return False
     start = column.drop_null()[:1000]
-    spelled = matches(start, r":|\d[-/]\w|\..*\.|[a-zA-Z]{3}.*\d")
+    spelled = matches(start, r":|\d[-/T]\w|\..*\.|[a-zA-Z]{3}.*\d")
     return bool(2 * spelled.sum() > matches(start, r"\d").sum())
 
 
@@ -188,6 +195,8 @@ def _offset(zone: str) -> float:
 
 def _date_order(dates: list[str]) -> str | None:
     for found in filter(None, map(DAY_AND_MONTH.fullmatch, dates)):
+        if found[2] == "-" and len(found[0]) <= 8:
+            continue  # 24-03-05 may even start with its year
         if int(found[3]) > 12:
             return "month-first"
         if int(found[1]) > 12 or found[2] == ".":

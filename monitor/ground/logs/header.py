@@ -83,6 +83,12 @@ class Header:
     def locate(self, wanted: Iterable[str]) -> dict[str, int]:
         """The place of each wanted column, or an error that names all that are not there."""
         places = {name: self.find(name) for name in wanted}
+        exact = {
+            found[0] for name, found in places.items() if found and self.names[found[0]] == name
+        }
+        for name, found in places.items():  # T must not settle for the column that t has
+            if found and found[0] in exact and self.names[found[0]] != name:
+                places[name] = []
         taken = {found[0] for found in places.values() if found}
         free = [
             name
@@ -139,16 +145,16 @@ def find_layout(lines: list[str], wanted: Sequence[str]) -> Layout:
 
 def _by_names(lines: list[str], wanted: Sequence[str]) -> tuple[str, int] | None:
     folded = {fold(name) for name in wanted}
-    best, most = None, (0, 0)
+    best, most = None, (0, False, 0)
     for at, line in enumerate(lines if wanted else ()):
         for separator in [s for s in SEPARATORS if s in line] or [","]:
             cells = split(line, separator)
             if not folded.isdisjoint(map(fold, cells)) or "(" in line or "[" in line:
                 header = _header(tuple(cells), ())
                 count = sum(bool(header.find(name)) for name in folded)
-                if count and (count, -at) > most:
-                    best, most = (separator, at), (count, -at)
-                if count == len(folded) and not line.startswith("#"):
+                if count and (count, len(cells) > 1, -at) > most:
+                    best, most = (separator, at), (count, len(cells) > 1, -at)
+                if count == len(folded) and len(cells) > 1 and not line.startswith("#"):
                     return separator, at
     return best if 2 * most[0] > len(folded) else None
 

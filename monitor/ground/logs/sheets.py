@@ -55,6 +55,7 @@ class Remarks:
 
 class Source(ABC):
     header: Header
+    semicolons = False  # where they separate cells, a point may well mark thousands
     bytes_read: Callable[[], int] = int  # of the file as stored, for progress bars
 
     @abstractmethod

@@ -26,6 +26,7 @@ class TextSource(Source):
         head = list(itertools.islice(iter(self._line, ""), HEAD_LINES))
         layout = find_layout(head, wanted)
         self.header, self._separator, self._start = layout.header, layout.separator, layout.start
+        self.semicolons = layout.separator == ";"
         self._head = "".join(head[layout.start :])
         self._titles = {tuple(split(line, self._separator)) for line in head[: layout.start]}
         again = [re.escape(line[:40]) for line in head[: layout.start] if line.strip()]

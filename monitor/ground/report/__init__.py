@@ -8,7 +8,6 @@ import jinja2
 import numpy as np
 
 from monitor.config import Config
-from monitor.events import clock_text
 from monitor.ground.logs.clock import is_dated
 from monitor.ground.logs.files import natural
 from monitor.ground.report.findings import MOST_CHARTED, Alert, Findings, Flight

@@ -111,8 +111,6 @@ function draw(parent) {
   ({ alert: drawAlert, trend: drawTrend })[parent.dataset.draw](parent, data);
 }
 
-document.documentElement.hidden = false;
-
 const watcher = new IntersectionObserver(
   entries => entries.forEach(entry => entry.isIntersecting && entry.target.closest("[open]") && draw(entry.target)),
   { rootMargin: "400px" },

@@ -73,9 +73,10 @@ class Recorder:
         t, watched = s.t[rows], s.status[rows] == WATCHING
         if not len(t):
             return
-        residuals = s.residuals[rows]
+        deviations = s.deviations[rows]
+        residuals = deviations / s.spread[rows]
         known = np.isfinite(residuals) & watched[:, None]
-        terms = np.stack([known, *np.where(known, [residuals * s.spread[rows], residuals], 0)], 1)
+        terms = np.stack([known, *np.where(known, [deviations, residuals], 0)], 1)
         steps = np.diff(t, prepend=track.tallies[-1].end if track.tallies else np.inf)
         fresh = (steps < 0) | (steps > FLIGHT_GAP)
         starts = np.union1d([0], np.flatnonzero(fresh))
