@@ -60,16 +60,15 @@ class RfadFeatures:
         return out
 
     def _place_categories(self, out: np.ndarray) -> None:
-        watched = []
+        context = out[:, self._conditions.start : self._channels]
+        novel = np.zeros(out.shape, bool)
         for column, levels in self.levels.items():
             out[:, column], unseen = _look_up(levels, out[:, column])
             out[unseen, column] = np.nan if self.is_condition[column] else len(levels)
-            if not self.is_condition[column]:
-                watched.append((column, unseen))
-        # A known value is only wrong for its conditions, so it takes all of them to tell.
-        unsure = np.isnan(out[:, self.is_condition]).any(axis=1)
-        for column, unseen in watched:
-            out[unsure & ~unseen, column] = np.nan
+            novel[:, column] = unseen
+        # A known value is only wrong for its conditions, and it takes all of them to tell.
+        unsure = np.isnan(context).any(axis=1, keepdims=True)
+        context[unsure & ~novel[:, self._conditions.start : self._channels]] = np.nan
 
     def novelties(self, screened: Screened) -> list[tuple[int, str, str]]:
         """(row, name, text) of what training never saw, by row.
@@ -119,7 +118,8 @@ class Rfad(RfadFeatures):
         """
         suspects = np.flatnonzero(~self.is_condition & ~np.isnan(row))
         chosen = suspects[:, None] == np.arange(len(row))
-        kept = np.vstack([~chosen, chosen | self.is_condition, self.is_condition])
+        chosen[np.isin(suspects, list(self.levels))] |= self.is_condition  # these go together
+        kept = np.vstack([~chosen, chosen, np.zeros(len(row), bool)])
         *scores, neither, whole = self.score(np.vstack([np.where(kept, row, np.nan), row]))
         without, alone = np.reshape(scores, (2, -1))
         weights = (whole - without + alone - neither) / 2

@@ -95,7 +95,7 @@ class Grower:
         self.low[numbers:] = 0
         self.high[numbers:] = (high + margin)[numbers:] + 1
         for column, levels in layout.levels.items():
-            self.high[column] = len(levels) + 1
+            self.high[column] = len(levels)
 
     def _filled(self, real: np.ndarray) -> np.ndarray:
         """Gaps filled with the column's other readings, so that no tree learns from absence."""
@@ -109,7 +109,9 @@ class Grower:
         shape, count = real.shape, len(real)
         if self.uniform:
             made = self.rng.uniform(self.low, self.high, shape)
-            made[:, self.categories] //= 1
+            for column in self.categories:  # any value but the row's own, or an unseen one
+                other = made[:, column] // 1
+                made[:, column] = other + (other >= real[:, column])
         else:
             made = np.take_along_axis(self.real, self.rng.integers(len(self.real), size=shape), 0)
         columns = np.count_nonzero(self.share) ** (1 - np.sqrt(self.rng.random((count, 1))))
@@ -140,7 +142,8 @@ class Grower:
             votes += (draws == 0) * tree.predict_proba(x, check_input=False)[:, 1]
             voters += draws == 0
         judged = voters > 0
-        return trees, float(np.mean((votes[judged] / voters[judged] - fake[judged]) ** 2))
+        errors = (votes[judged] / voters[judged] - fake[judged]) ** 2
+        return trees, float(errors.sum() / max(1, len(errors)))
 
     def best_features_per_split(self) -> int:
         """Half, once or twice the square root of the features, by out-of-bag error."""

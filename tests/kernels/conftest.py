@@ -20,6 +20,7 @@ def screened(values, monitored=0, **fields):
         "values": np.asarray(values, np.float32),
         "expected": np.zeros((rows, monitored), np.float32),
         "spread": np.ones((rows, monitored), np.float32),
+        "offset": np.zeros((rows, monitored), np.float32),
         "scores": np.zeros((rows, 4), np.float32),
         "findings": np.zeros((0, 0)),
     }

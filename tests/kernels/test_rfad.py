@@ -66,11 +66,12 @@ def test_shifted_channels_score_high_and_are_blamed(rng, rfad, channels):
     assert blamed.count(channels) > 90
 
 
-def test_new_conditions_alone_are_not_anomalous(rng, rfad):
+@pytest.mark.parametrize("mode", [0, 99])
+def test_new_conditions_alone_are_not_anomalous(rng, rfad, mode):
     x = healthy(rng, 1000)
     x[:, TEMPERATURE] += 50
-    x[:, RPM] *= 10
-    x[:, MODE] = 99
+    x[x[:, RPM] > 0, RPM] *= 10
+    x[:, MODE] = mode
     assert alarmed(rfad, x) < 0.02
     assert rfad.novelties(screened(x, 6)) == []
 
@@ -88,6 +89,7 @@ def test_a_known_category_at_the_wrong_speed_scores_higher(rng, rfad):
     right = rfad.score(features(rfad, x))
     x[:, VALVE] = np.where(x[:, VALVE] == OPEN, SHUT, OPEN)
     assert rfad.score(features(rfad, x)).mean() > right.mean() + 0.3
+    assert sum(rfad.blame(row)[0][0] == "valve" for row in features(rfad, x[:100])) > 85
 
 
 def test_an_unseen_category_is_evidence(rng, rfad):
@@ -136,3 +138,11 @@ def test_only_watched_rows_are_learned(rng):
 def test_a_damaged_part_is_refused(part, name):
     with pytest.raises(UserError, match="damaged"):
         Rfad(CONFIG, part | {name: 7})
+
+
+@pytest.mark.parametrize("rows", [5, 50])
+def test_categories_alone_and_very_short_logs_train(rows):
+    config = parse_config({"channels": {"valve": {"type": "category"}}})
+    rfad = Rfad(config, fit_rfad(config, [screened(np.full((rows, 1), OPEN))]))
+    usual, new = rfad.score(rfad.features(rfad.new_state(), screened([[OPEN], [JAMMED]])))
+    assert usual < new
