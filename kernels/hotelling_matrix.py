@@ -82,7 +82,7 @@ def _four_splats(x: np.ndarray, i: int) -> tuple[Any, Any, Any, Any]:
 
 
 @inlined
-def _subtract_four(tiles: np.ndarray, at: int, factors: tuple[Any, ...], v: Any) -> None:
+def _subtract_four(tiles: np.ndarray, at: Any, factors: tuple[Any, ...], v: Any) -> None:
     r0, r1, r2, r3 = _four_rows(tiles, at)
     store(tiles, at, r0 - factors[0] * v)
     store(tiles, at + 8, r1 - factors[1] * v)

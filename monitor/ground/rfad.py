@@ -99,9 +99,11 @@ class Grower:
 
     def _filled(self, real: np.ndarray) -> np.ndarray:
         """Gaps filled with the column's other readings, so that no tree learns from absence."""
+        donor = self.rng.random(len(real))  # columns that are absent together share one
         for column in real.T:
             absent = ~np.isfinite(column)
-            column[absent] = 0 if absent.all() else self.rng.choice(column[~absent], absent.sum())
+            present = np.zeros(1) if absent.all() else column[~absent]
+            column[absent] = present[(donor[absent] * len(present)).astype(int)]
         return real
 
     def fakes(self, real: np.ndarray) -> np.ndarray:
