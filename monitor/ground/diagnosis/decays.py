@@ -15,6 +15,7 @@ MAX_CODES = 24  # the commonest; the others share one feature
 DECAYS = 2
 LONGEST = 1000  # rows
 SHAPES = (0.1, 4.0)
+BLUR = 0.2  # noise on the decayed codes in the search, so that only a bold contrast scores
 
 
 def code_features(codes: CodeFeatures, runs: Sequence[Run], rows: np.ndarray) -> np.ndarray:
@@ -39,6 +40,8 @@ def tune_decays(
     if not names:
         return None
 
+    blur = BLUR * rng.standard_normal((len(rows), (len(names) + 1) * DECAYS), np.float32)
+
     def express(genes: np.ndarray) -> CodeFeatures:
         decays = [
             Decay(KINDS[int(kind)], float(np.exp(span)), float(np.exp(shape)))
@@ -47,7 +50,8 @@ def tune_decays(
         return CodeFeatures(names, decays)
 
     def loss(genes: np.ndarray) -> float:
-        features, total = code_features(express(genes), runs, rows), 0.0
+        features = code_features(express(genes), runs, rows)
+        features, total = features / features.max(axis=0, initial=1) + blur, 0.0
         for fold in np.unique(folds):
             out = folds == fold
             weights, bias = discriminant(features[~out], truth[~out])
