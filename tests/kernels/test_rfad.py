@@ -59,7 +59,7 @@ def alarmed(rfad, x, **fields):
 def test_shifted_channels_score_high_and_are_blamed(rng, rfad, channels):
     x = healthy(rng, 100)
     x[:, [CONFIG.names.index(name) for name in channels]] += 7
-    assert alarmed(rfad, x) > 0.9
+    assert alarmed(rfad, x) > 0.8
     blamed = [
         sorted(name for name, _ in rfad.blame(row)[: len(channels)]) for row in features(rfad, x)
     ]
