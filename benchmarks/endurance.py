@@ -55,8 +55,9 @@ class Load:
             elif excursions:
                 values[SPIKE, 0] += LIMIT
             self._publisher.send_block(asset, t, values, self._names)
-        self._publisher.flush()
-        self.confirmed += [(asset, t[SPIKE.start]) for asset in ASSETS] * excursions
+        if excursions:
+            self._publisher.flush()
+            self.confirmed += [(asset, t[SPIKE.start]) for asset in ASSETS]
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -71,10 +72,12 @@ def survive_kills(folder: Path, kills: int, seed: int = 0) -> Outcome:
     victims = [("ingest", "sidecar", "both")[kill % 3] for kill in range(kills)]
     dice.shuffle(victims)
     with Rig(folder, TABLE) as rig, ThreadPoolExecutor() as threads:
-        load, subscriber = Load(rig.publisher()), rig.subscriber()
+        publisher, subscriber = rig.publisher(), rig.subscriber()
+        load = Load(publisher)
         rig.start()
         for _ in range(WARM_UP):
             load.round(excursions=False)
+        publisher.flush()
         rig.stop()
         rig.start()
 
@@ -89,6 +92,8 @@ def survive_kills(folder: Path, kills: int, seed: int = 0) -> Outcome:
                     status = rig.until(lambda status: status["ready"] and status["samples"])
                     relearned += any(status["assets"][a]["state"] == "learning" for a in ASSETS)
                 time.sleep(dice.uniform(0, 0.5))
+                while victim != "ingest" and len(rig.processes()) < 2:  # it needs a sidecar to hit
+                    time.sleep(0.01)
                 rig.kill(ingest=victim != "sidecar", sidecar=victim != "ingest")
                 if victim != "sidecar":
                     rig.launch()
@@ -138,12 +143,14 @@ def run_long(folder: Path, samples: int) -> Outcome:
     each = ROWS * (len(ASSETS) + 1)
     rounds = -(-samples // each)
     with Rig(folder, TABLE) as rig:
-        load, resident = Load(rig.publisher()), []
+        publisher = rig.publisher()
+        load, resident = Load(publisher), []
         rig.start()
         for done in range(rounds):
             load.round(excursions=done % 10 == 9)
             if done >= rounds // 5 and done % (1 + rounds // 100) == 0:
                 resident.append(rig.resident())
+        publisher.flush()
         status = rig.status()
     growth = max(resident) - resident[0]
     checks = {

@@ -74,6 +74,7 @@ class Flights:
     def _add_sums(self, sums: dict[str, list[float]], rows: np.ndarray) -> None:
         with np.errstate(all="ignore"):
             deviation = rows["values"][:, : len(self._monitored)] - rows["expected"]
+            deviation += rows["offset"]  # against the baseline that earlier flights gave
             residual = deviation / rows["spread"]
         judged = np.isfinite(residual) & (rows["status"] == WATCHING)[:, None]
         totals = [np.where(judged, term, 0).sum(0, np.float64) for term in (1, deviation, residual)]

@@ -16,6 +16,8 @@ from monitor.service.journal import KEPT_FOLDER, KEPT_FORMAT
 from monitor.service.ledger import BALLAST_BYTES, Ledger
 from monitor.service.problems import Problems
 
+SCREENED = ("t", "status", "values", "expected", "spread", "offset")  # the arrays on a tape
+KEPT = ("t", "status", "values", "expected", "spread", "scores")  # and those in a clip
 MARGIN = 120  # rows kept before an alert's onset, and after it is raised
 LONG_TAPES, LONG_BYTES, SHORT_BYTES = 16, 2 * 2**20, 128 * 2**10  # the first assets get more
 MAX_TAPE_ROWS = 4096
@@ -59,7 +61,7 @@ class Recorder:
         self._unpruned = float("inf")  # bytes written since the folder was last pruned
         self._tapes: dict[str, _Tape] = {}
         shapes = {"values": len(config.names), "scores": len(DETECTORS)}
-        shapes |= dict.fromkeys(("expected", "spread"), len(config.monitored))
+        shapes |= dict.fromkeys(("expected", "spread", "offset"), len(config.monitored))
         arrays = [(name, "f4", (width,)) for name, width in shapes.items()]
         self._row = np.dtype([("t", "f8"), *arrays, ("status", "u1")], align=True)
 
@@ -133,7 +135,7 @@ class Recorder:
                 count = min(count, tape.clips[0].end - tape.count)
             target, source = tape.rows[place : place + count], slice(start, start + count)
             target["scores"] = judged.scores[source]
-            for name in ("t", "status", "values", "expected", "spread"):
+            for name in SCREENED:
                 target[name] = getattr(screened, name)[source]
             start, tape.count = start + count, tape.count + count
             while tape.clips and tape.clips[0].end <= tape.count:
@@ -171,7 +173,7 @@ class Recorder:
             self._problems.say("clips", f"alerts come too fast to keep samples for {clip.alert}")
             return
         codes = [(row - clip.start, code) for row, code in tape.codes]
-        content: dict[str, Any] = {name: rows[name] for name in self._row.names or ()} | {
+        content: dict[str, Any] = {name: rows[name] for name in KEPT} | {
             "asset": asset,
             "names": self._config.names,
             "monitored": self._config.monitored,
