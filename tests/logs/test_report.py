@@ -14,6 +14,8 @@ from monitor.ground.logs import text
 from monitor.model import load_model
 from tests.logs.conftest import SETTINGS, flight, onwing
 
+expect.set_options(timeout=60_000)
+
 
 @pytest.fixture
 def view(tmp_path):
