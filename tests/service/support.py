@@ -45,6 +45,13 @@ def heard(subscriber, wanted):
     return events
 
 
+def beat_until(subscriber, wanted):
+    deadline = time.monotonic() + PATIENCE
+    while not (subscriber.heartbeat and wanted(subscriber.heartbeat)):
+        assert time.monotonic() < deadline, subscriber.heartbeat
+        subscriber.poll(1)
+
+
 def event(number=0, **changes):
     return {
         "id": f"e-{number}",

@@ -6,7 +6,7 @@ import zmq.auth
 from benchmarks.daemon_rig import Rig, free_address
 from monitor.client import Keys, NoAnswer, Publisher, Subscriber
 from monitor.sockets import Sockets
-from tests.service.support import TABLE, heard, send
+from tests.service.support import TABLE, beat_until, heard, send
 
 
 def test_only_listed_keys_get_in(tmp_path):
@@ -34,8 +34,7 @@ def test_only_listed_keys_get_in(tmp_path):
         for outsider in outsiders:
             outsider.subscribe(b"")
         display = stack.enter_context(Subscriber(alerts, catch_up, keys=keys("display")))
-        while not display.heartbeat:
-            display.poll(1)
+        beat_until(display, bool)
         with Publisher(sensors, lossless=True, keys=keys("sensor")) as publisher:
             for asset in "abc":
                 send(publisher, asset, 0, 1, hot=0)

@@ -1,24 +1,26 @@
 """A running daemon, as its operator sees it."""
 
+import contextlib
 import json
 import os
 import pty
 import stat
 import subprocess
 import sys
+import threading
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.daemon_rig import LIMIT
+from benchmarks.daemon_rig import LIMIT, PATIENCE
 from monitor.client import Subscriber
 from monitor.errors import UserError
 from monitor.ground.logs import read_whole
 from monitor.service.journal import Journal
 from monitor.sockets import Sockets
-from tests.service.support import NAMES, heard, limit_events, onwing, send, states
+from tests.service.support import NAMES, beat_until, heard, limit_events, onwing, send, states
 
 
 def raise_alert(daemon, asset, start=0):
@@ -34,8 +36,7 @@ def test_status_and_the_heartbeat_tell_each_asset_and_channel(daemon, asset):
     assert list(status["assets"][asset]["channels"]) == NAMES
     assert f"{asset}: " in onwing(daemon, "status").stdout
     with Subscriber.of(daemon.config) as subscriber:
-        while asset not in (subscriber.heartbeat or {}).get("assets", ()):
-            subscriber.poll(1)
+        beat_until(subscriber, lambda beat: asset in beat["assets"])
         assert subscriber.heartbeat["seq"] >= status["seq"]
 
 
@@ -58,8 +59,7 @@ def test_a_late_subscriber_catches_up_and_one_can_resume(daemon, asset):
 def test_a_subscriber_that_cannot_catch_up_still_hears_live_events(daemon, asset):
     raise_alert(daemon, asset)
     with Subscriber(daemon.config.bus.alerts, f"ipc://{daemon.folder}/nobody") as subscriber:
-        while not subscriber.heartbeat:
-            subscriber.poll(1)
+        beat_until(subscriber, bool)
         alert = raise_alert(daemon, asset + "b")
         events = heard(subscriber, lambda event: event["id"] == alert)
         assert subscriber.missed == events[0]["seq"] - 1 > 0
@@ -150,32 +150,35 @@ def test_metrics(daemon):
     assert scrape()["onwing_samples_total", None] >= 5
 
 
+@contextlib.contextmanager
 def watch(daemon, output):
     command = [sys.executable, "-m", "monitor", "watch", "-c", daemon.path]
     size = {"COLUMNS": "160", "LINES": "200", "TERM": "xterm"}
-    return subprocess.Popen(command, stdout=output, env=os.environ | size)
+    with subprocess.Popen(command, stdout=output, env=os.environ | size) as viewer:
+        deadline = threading.Timer(PATIENCE, viewer.kill)  # which ends a read that waits in vain
+        deadline.start()
+        try:
+            yield viewer
+        finally:
+            deadline.cancel()
+            viewer.kill()
 
 
 def test_watch_prints_plain_lines_when_piped(daemon, asset):
     old = raise_alert(daemon, asset)
+    daemon.until(lambda status: status["assets"][asset]["alerts"][0]["stale"])  # its last news
     with watch(daemon, subprocess.PIPE) as viewer:
-        try:
-            assert any(line.startswith(f"open: {old} ".encode()) for line in viewer.stdout)
-            new = raise_alert(daemon, asset + "b")
-            line = next(line for line in viewer.stdout if f"{new}  raised".encode() in line)
-            assert b"\x1b" not in line
-        finally:
-            viewer.kill()
+        assert any(line.startswith(f"open: {old} ".encode()) for line in viewer.stdout)
+        new = raise_alert(daemon, asset + "b")
+        line = next(line for line in viewer.stdout if f"{new}  raised".encode() in line)
+        assert b"\x1b" not in line
 
 
 def test_watch_draws_a_terminal_and_keeps_names_as_text(daemon):
     alert, (ours, theirs) = raise_alert(daemon, "[bold]x[/bold]"), pty.openpty()
-    with watch(daemon, theirs) as viewer, open(ours, "rb", 0) as terminal:
+    with watch(daemon, theirs), open(ours, "rb", 0) as terminal:
         os.close(theirs)
-        try:
-            screen = b""
-            while alert.encode() not in screen:
-                screen += terminal.read(65536)
-            assert b"Open alert" in screen and b"\x1b[" in screen
-        finally:
-            viewer.kill()
+        screen = b""
+        while alert.encode() not in screen:
+            screen += terminal.read(65536)
+        assert b"Open alert" in screen and b"\x1b[" in screen
