@@ -205,13 +205,13 @@ def summarise(asset: at.Asset, work: at.Work, scores: np.ndarray) -> None:
     scores[:] = 0
     for k in range(at.STATISTICS):
         z, sensitivity, onset = bank[at.Z, k], bank[at.SENSITIVITY, k], bank[at.SINCE, k]
+        top = 0  # the bits of positive floats sort as they do, and this way the loop vectorises
         for c in range(len(z)):
             score = abs(z[c]) * sensitivity[c]
             onset[c] = since(onset[c], score < CALM_SCORE, t)
             best[c] = max(best[c], score)
-        highest = 0.0
-        for c in range(len(z)):
-            highest = max(highest, abs(z[c]) * sensitivity[c])
+            top = max(top, np.float64(score).view(np.int64))
+        highest = np.int64(top).view(np.float64)
         scores[at.DETECTOR_OF[k]] = max(scores[at.DETECTOR_OF[k]], highest)
     for joint in range(at.JOINTS):
         detector = at.DETECTOR_OF[at.STATISTICS + joint]

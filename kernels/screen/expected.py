@@ -12,7 +12,7 @@ from kernels.compile import kernel, step
 from kernels.screen import layout as at
 
 DOUBT_FACTOR = 9.0  # a stand-in's error lasts, so it counts for more than noise of its size
-DOUBT_SPAN = 20.0  # rows for which it lingers in the lags
+DOUBT_SPAN = 40.0  # rows for which it lingers in the lags
 LAGS = len(at.LAG_SPANS)
 
 

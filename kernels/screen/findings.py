@@ -13,7 +13,14 @@ from kernels.screen import layout as at
 from kernels.screen.baseline import restart_level, take_back_level
 from kernels.screen.evidence import CALM_SCORE, clear_evidence, fill_vector, score_of, smoothed
 from kernels.screen.expected import DOUBT_FACTOR
-from kernels.screen.persistence import NO_NEWS, PERSISTENCE, calm_needed, follow_score
+from kernels.screen.persistence import (
+    MOST_CALM,
+    NO_NEWS,
+    PERSISTENCE,
+    calm_needed,
+    follow_score,
+    still_over,
+)
 from kernels.screen.records import refresh_due, report
 from kernels.screen.slopes import forget_waiting
 from kernels.screen.teaching import forget_pending
@@ -21,6 +28,7 @@ from kernels.screen.teaching import forget_pending
 RELEASE_SCORE = 0.6
 RELEASE_SIZE = 0.5  # of the deviation that was found
 SUDDEN_SPAN = 12.0
+MOST_DOUBT = 25.0  # inputs are clamped, so no error in one counts for more
 BLAMED = 3  # channels that a joint finding names
 
 
@@ -89,12 +97,20 @@ def _culprit(plan: at.Plan, asset: at.Asset, work: at.Work, leader: int) -> int:
 
 
 @step
+def _stand_on(asset: at.Asset, k: int, c: int) -> None:
+    """Rest a finding on statistic `k`, and note the deviation that it must keep up."""
+    watched = _watched_by(k)
+    sized = score_of(asset.bank, watched, c) > RELEASE_SCORE
+    asset.channel[at.FOUND, c] = k + 1
+    asset.channel[at.FOUND_SIZE, c] = smoothed(asset.bank, watched, c) if sized else np.nan
+
+
+@step
 def _begin(plan: at.Plan, asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> None:
     ch, bank, k = asset.channel, asset.bank, _strongest(asset.bank, c)
-    watched = _watched_by(k)
-    ch[at.FOUND, c], ch[at.FOUND_ONSET, c] = k + 1, min(bank[at.SINCE, k, c], asset.own[at.LAST_T])
-    sized = score_of(bank, watched, c) > RELEASE_SCORE
-    ch[at.FOUND_SIZE, c] = smoothed(bank, watched, c) if sized else np.nan
+    _stand_on(asset, k, c)
+    ch[at.FOUND_PEAK, c] = 0
+    ch[at.FOUND_ONSET, c] = min(bank[at.SINCE, k, c], asset.own[at.LAST_T])
     since_last = asset.own[at.JUDGED_ROWS] - ch[at.CALM_RUN, c] if ch[at.CALM_NEEDED, c] else 0.0
     ch[at.CALM_NEEDED, c], ch[at.CALM_RUN, c] = (
         calm_needed(ch[at.CALM_NEEDED, c], abs(since_last)),
@@ -145,16 +161,28 @@ def _follow(asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> Non
     k, score, size = int(ch[at.FOUND, c]) - 1, row[at.SCORE, c], ch[at.FOUND_SIZE, c]
     if row[at.PRECISION, c] > 0:
         ch[at.SEEN_EXPECTED, c] = _reference(asset, work, k, c)
-        lasting = smoothed(bank, _watched_by(k), c) / size > RELEASE_SIZE
-        if lasting or score > RELEASE_SCORE:
+        ch[at.FOUND_PEAK, c] = max(ch[at.FOUND_PEAK, c], score)
+        kept = smoothed(bank, _watched_by(k), c) / size
+        if kept > 2:
+            ch[at.FOUND_SIZE, c] *= kept / 2
+        lasting = kept > RELEASE_SIZE
+        own = max(score_of(bank, k, c), score_of(bank, _watched_by(k), c))
+        lasting |= still_over(own, RELEASE_SCORE, ch[at.FOUND_PEAK, c], ch[at.CALM_RUN, c])
+        if score >= 1 and not lasting:
+            _stand_on(asset, _strongest(bank, c), c)
+        if lasting or score >= 1:
             ch[at.CALM_NEEDED, c] = calm_needed(ch[at.CALM_NEEDED, c], ch[at.CALM_RUN, c])
             ch[at.CALM_RUN, c] = 0
         else:
             ch[at.CALM_RUN, c] += 1
         if asset.own[at.REPLACED] != c:
             error = row[at.PREDICTED, c] + row[at.RESIDUAL, c] - ch[at.SEEN_EXPECTED, c]
-            ch[at.DOUBT, c] = max(ch[at.DOUBT, c], min(error * error, 1.0) / DOUBT_FACTOR)
-    ended = ch[at.CALM_RUN, c] >= ch[at.CALM_NEEDED, c] or ch[at.SENSOR_FAULT, c] != 0
+            ch[at.DOUBT, c] = max(ch[at.DOUBT, c], min(error * error, MOST_DOUBT) / DOUBT_FACTOR)
+    alike = (
+        bank[at.NORMAL, at.LEVEL_SLOW, c] / bank[at.NORMAL, at.INSTANT, c]
+    ) ** 2  # rows that count as one
+    needed = max(ch[at.CALM_NEEDED, c], min(2 * alike, MOST_CALM))
+    ended = ch[at.CALM_RUN, c] >= needed or ch[at.SENSOR_FAULT, c] != 0
     if ended or refresh_due(asset.own):
         present = (
             max(score_of(bank, at.LEVEL_FAST, c), score_of(bank, at.SHIFT_FAST, c)) > RELEASE_SCORE

@@ -21,7 +21,7 @@ TESTS_PER_ROW = 0.1  # that a smoothed statistic makes on white noise
 LEAST_TRACED = 50
 LEAST_PAST_TRACED = 600  # for the statistics that need a long recent past
 UNSEEN_WANDER, WANDER_ROWS = 0.3, 3600  # in deviations: what a shorter record may hide
-WANDER_RATIO = 2.0
+WANDER_RATIO = 3.0
 
 
 @dataclass
@@ -33,26 +33,20 @@ class Noise:
     def wary(self, k: int, z: float) -> np.ndarray:
         """The deviation to assume for a threshold of `z`, given how little may have been seen.
 
-        What the slowest mean has beyond a faster one is wander. It moves every mean alike, and
-        is known only as well as the slowest is.
+        What a slow mean has beyond a much faster one is wander. It moves every faster mean
+        alike, and is known only as well as the slow one is.
         """
-        normal = self.normal[k] * caution(z, self.freedom[k])
-        if not at.INSTANT <= k <= at.LEVEL_SLOWEST:
-            return normal
-        unseen = self.unseen * self.normal[at.INSTANT] ** 2 * (2 * at.SPANS[k] - 1)
-        slow, fast = np.nan_to_num(self.normal[[at.LEVEL_SLOWEST, at.LEVEL_MID]], posinf=0) ** 2
-        wander = (
-            np.maximum(slow - WANDER_RATIO * fast, 0)
-            * (2 * at.SPANS[k] - 1)
-            / at.SPANS[at.LEVEL_SLOWEST]
-        )
-        return np.sqrt(
-            normal**2
-            + unseen
-            + (k < at.LEVEL_SLOWEST)
-            * wander
-            * (caution(z, self.freedom[at.LEVEL_SLOWEST]) ** 2 - 1)
-        )
+        variance = (self.normal[k] * caution(z, self.freedom[k])) ** 2
+        if at.INSTANT <= k <= at.LEVEL_SLOWEST:
+            squares = np.nan_to_num(self.normal, posinf=0) ** 2
+            wander = self.unseen * squares[at.INSTANT]
+            for slow in range(max(k + 1, at.LEVEL_MID), at.CARRIED):
+                excess = (squares[slow] - WANDER_RATIO * squares[slow - 2]) / (
+                    2 * at.SPANS[slow] - 1
+                )
+                wander = np.maximum(wander, excess * (caution(z, self.freedom[slow]) ** 2 - 1))
+            variance += wander * (2 * at.SPANS[k] - 1)
+        return np.sqrt(variance)
 
 
 def _memory(traces: Sequence[np.ndarray], span: float, variance: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ SPREAD_RIDGES = (1e9, 1.0, 0.1, 0.01)
 WORTH = 0.99  # a more flexible fit must cut the held-out error to this share
 LAGS_WORTH, INPUTS_WORTH = 0.9, 0.7  # and so must the first with lags, and the first with inputs
 CHANCE = 6.0  # what a chance fit gains, in log error times independent rows
-LEAST_LAGGED_ROWS = 1000
+LONG_RECORD = 1000  # rows; fewer get neither lags nor a varying spread
 SPREAD_WORTH = 0.02  # or raise the held-out log-likelihood of a row by this
 TAIL = 5.0  # degrees of freedom of the residuals
 DUPLICATE = 0.995  # correlation, conditions apart, beyond which two channels are one quantity
@@ -102,9 +102,9 @@ class Regression:
         total, least = sum(self._grams), np.full(design.numbers, np.inf)
         self._choices = np.zeros((design.numbers, 2))
         now = design.changes[:, : design.numbers]
-        independent = (np.diff(now, axis=0) ** 2).sum(axis=0) / (2 * now.var(axis=0) + 1e-300)
+        independent = ((now[10:] - now[:-10]) ** 2).sum(axis=0) / (20 * now.var(axis=0) + 1e-300)
         first_worth = INPUTS_WORTH * np.exp(-CHANCE / np.maximum(independent, 1))
-        lagged = len(weighted) * design.stride >= max(LEAST_LAGGED_ROWS, 4 * design.inputs * LAGS)
+        lagged = len(weighted) * design.stride >= max(LONG_RECORD, 4 * design.inputs * LAGS)
         for lags in (0, LAGS) if lagged else (0,):
             for ridge in RIDGES[bool(lags) :]:
                 error = sum(
@@ -154,7 +154,7 @@ class Regression:
     def _choose_spread_ridges(self, squares: np.ndarray) -> None:
         numbers, half = self._design.numbers, self._design.fold % 2 == 0
         self._spread_ridges, least = np.full(numbers, SPREAD_RIDGES[0]), np.full(numbers, np.inf)
-        if half.all() or not half.any():
+        if half.all() or not half.any() or len(half) * self._design.stride < LONG_RECORD:
             return
         for ridge in SPREAD_RIDGES:
             loss = np.zeros(numbers)
