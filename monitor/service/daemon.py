@@ -1,7 +1,6 @@
 """`onwing run`: start both processes, keep them going, and stop them in order."""
 
 import contextlib
-import gc
 import os
 import select
 import signal
@@ -17,7 +16,7 @@ from monitor.model import Model, load_model
 from monitor.packing import pack
 from monitor.service.files import lock
 from monitor.service.problems import Problems, log
-from monitor.service.process import prepare
+from monitor.service.process import prepare, settle
 from monitor.service.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ def _serve(
             from monitor.service.metrics import Metrics
 
             metrics = Metrics(config.service.metrics, ingest.status())
-        gc.freeze()  # a full collection over numba's objects would stall the loop
+        settle()
         stop.gently = True
         log.info("ready: %s -> %s", ", ".join(config.bus.sensors), config.bus.alerts)
         _notify("READY=1")

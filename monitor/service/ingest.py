@@ -22,6 +22,7 @@ from monitor.service.feeds import RETRY_SECONDS, Feed
 from monitor.service.fleet import Fleet
 from monitor.service.overload import Overload
 from monitor.service.problems import Problems
+from monitor.service.process import give_back_memory
 from monitor.service.reader import Reader
 from monitor.service.requests import Reply, Requests
 from monitor.service.supervisor import Supervisor
@@ -94,6 +95,7 @@ class Ingest:
         self._open_control()
         if notices := self.fleet.tick(self._listened):
             self._sidecar.send("blocks", [notice.to_bytes() for notice in notices], False)
+            give_back_memory()
         self._listened = False
         self._overload.tick(self.fleet.counts["lost"])
         self._name_problems()

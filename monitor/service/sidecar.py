@@ -1,7 +1,6 @@
 """The sidecar process: the second stage, the journal, and the alert bus."""
 
 import contextlib
-import gc
 import logging
 import os
 import sys
@@ -25,6 +24,7 @@ from monitor.service.alerts import Alerts
 from monitor.service.ledger import Ledger
 from monitor.service.link import Closed, Link
 from monitor.service.problems import Problems
+from monitor.service.process import settle
 from monitor.service.requests import Requests
 from monitor.sockets import Sockets, alert_keys
 
@@ -178,5 +178,5 @@ def run(link: Link) -> None:
         except (UserError, OSError) as error:
             link.send(msgpack.packb({"error": str(error)}))
             sys.exit(1)
-        gc.freeze()  # a full collection over numba's objects would stall the loop
+        settle()
         sidecar.serve()
