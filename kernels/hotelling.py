@@ -24,7 +24,7 @@ from kernels.hotelling_matrix import (
 from kernels.simd import aligned_zeros, load, rest, splat, store
 
 # Rows of the state. The matrix's tiles follow them.
-SCALARS, MEAN, FLOOR, PRESENT, DEVIATION, PRODUCT, UPDATE, SMOOTHED, MATRIX = range(9)
+SCALARS, MEAN, FLOOR, PRESENT, DEVIATION, PRODUCT, UPDATE, MATRIX = range(8)
 # The scalars. The precision is SCALE times the matrix, which spares a pass at each update.
 CHANNELS, WEIGHT, MAX_WEIGHT, SCALE, ABSENT = range(5)
 HUGE = 1e100  # a value this large, whose square might overflow, is no reading
@@ -119,32 +119,11 @@ def hotelling_score_deviation(state: np.ndarray, deviation: np.ndarray) -> float
 
 
 @step
-def hotelling_score_smoothed(
-    state: np.ndarray, x: np.ndarray, rate: float, smoothed: np.ndarray
-) -> float:
-    """Move `smoothed` (zeros at first) by `rate` towards the row's deviation, and give its T².
-
-    This is the MEWMA chart, scaled to be chi-squared on independent rows. An absent channel
-    follows what the others predict of it, so that it is in step with them when it returns.
-    """
-    for j in range(len(smoothed)):
-        if not abs(x[j]) < HUGE:
-            hotelling_score(state, x)
-            break
-    for j in range(len(smoothed)):
-        present = abs(x[j]) < HUGE
-        deviation = x[j] - state[MEAN, j] if present else -state[PRODUCT, j]
-        smoothed[j] += rate * (deviation - smoothed[j])
-        state[SMOOTHED, j] = smoothed[j] if present else np.nan
-    return _score(state, state[SMOOTHED], True) * (2 - rate) / rate
-
-
-@step
 def hotelling_contributions(state: np.ndarray, out: np.ndarray) -> None:
     """For the vector last scored, each channel's signed distance from what the others predict.
 
-    Its square is the fall in T² if that channel alone were put right (for the smoothed form,
-    times rate / (2 - rate)). An absent channel gets zero.
+    Its square is the fall in T² if that channel alone were put right.
+    An absent channel gets zero.
     """
     for j in range(_channels(state)):
         ratio = state[SCALARS, SCALE] / abs(rest(state, MATRIX)[place(j, j)])

@@ -112,7 +112,7 @@ def _test_steps(asset: at.Asset) -> None:
 
 @step
 def weigh_against_level(plan: at.Plan, asset: at.Asset, work: at.Work) -> None:
-    ch, bank, row = asset.channel, asset.bank, work.row
+    bank, row = asset.bank, work.row
     deviation, precision, unsure = row[at.DEVIATION], row[at.PRECISION], row[at.VECTOR]
     for c in range(bank.shape[2]):
         unsure[c] = 0
@@ -152,7 +152,7 @@ def weigh_against_past(asset: at.Asset, work: at.Work) -> None:
 
 @step
 def fill_vector(plan: at.Plan, asset: at.Asset, work: at.Work, joint: int) -> None:
-    """Fill VECTOR for a joint statistic: each channel in its own deviations, NaN where there is none."""
+    """Fill VECTOR for a joint statistic: each channel in its own deviations, or NaN."""
     ch, bank, k = asset.channel, asset.bank, at.JOINT_SOURCES[joint]
     vector = work.row[at.VECTOR, : bank.shape[2]]
     most = JOINT_CLIP if plan.settings[at.SELF_TAUGHT] else 1e6
@@ -205,12 +205,13 @@ def summarise(asset: at.Asset, work: at.Work, scores: np.ndarray) -> None:
     scores[:] = 0
     for k in range(at.STATISTICS):
         z, sensitivity, onset = bank[at.Z, k], bank[at.SENSITIVITY, k], bank[at.SINCE, k]
-        top = 0  # the bits of positive floats sort as they do, and this way the loop vectorises
+        top = np.int64(0)  # the bits of positive floats sort as they do, and these vectorise
         for c in range(len(z)):
             score = abs(z[c]) * sensitivity[c]
             onset[c] = since(onset[c], score < CALM_SCORE, t)
             best[c] = max(best[c], score)
-            top = max(top, np.float64(score).view(np.int64))
+            bits = np.float64(score).view(np.int64)
+            top = bits if bits > top else top
         highest = np.int64(top).view(np.float64)
         scores[at.DETECTOR_OF[k]] = max(scores[at.DETECTOR_OF[k]], highest)
     for joint in range(at.JOINTS):

@@ -93,7 +93,7 @@ def _stands_in(asset: at.Asset, reading: np.ndarray, c: int) -> bool:
 
 @step
 def _fill_in(plan: at.Plan, asset: at.Asset, work: at.Work, numbers: int) -> None:
-    """Put expected values in the place of the inputs that need it, each in the light of the last."""
+    """Put expected values in place of the inputs that need it, each in the light of the last."""
     ch, now, predicted = asset.channel, asset.inputs[0], work.row[at.PREDICTED, :numbers]
     for c in range(numbers):
         if _stands_in(asset, work.row[at.READING], c):

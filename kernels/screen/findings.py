@@ -110,7 +110,11 @@ def _begin(plan: at.Plan, asset: at.Asset, work: at.Work, c: int, findings: np.n
     ch, bank, k = asset.channel, asset.bank, _strongest(asset.bank, c)
     _stand_on(asset, k, c)
     ch[at.FOUND_PEAK, c] = 0
-    ch[at.FOUND_ONSET, c] = min(bank[at.SINCE, k, c], asset.own[at.LAST_T])
+    onset = bank[at.SINCE, k, c]
+    for other in range(at.STATISTICS):  # a slow statistic may have been astir by chance
+        if score_of(bank, other, c) > RELEASE_SCORE:
+            onset = max(onset, bank[at.SINCE, other, c])
+    ch[at.FOUND_ONSET, c] = min(onset, asset.own[at.LAST_T])
     since_last = asset.own[at.JUDGED_ROWS] - ch[at.CALM_RUN, c] if ch[at.CALM_NEEDED, c] else 0.0
     ch[at.CALM_NEEDED, c], ch[at.CALM_RUN, c] = (
         calm_needed(ch[at.CALM_NEEDED, c], abs(since_last)),

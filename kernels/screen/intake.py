@@ -6,12 +6,13 @@ import numpy as np
 
 from kernels.compile import inlined, step
 from kernels.screen import layout as at
+from kernels.screen.persistence import RELAPSE
 from kernels.screen.records import refresh_due, report
 
 HUGE = 1e18  # no sensor reads this, and its square still fits float32
 BAD_READINGS = 3  # in a row, before the sensor is at fault
 GOOD_READINGS = 10  # in a row, before it is believed again
-LIMIT_MARGIN = 0.01  # of the limit; a value closer than this is still hovering
+LIMIT_MARGIN, SPAN_MARGIN = 0.02, 0.1  # of the limit, and of both; any closer is still hovering
 WELL_INSIDE, INSIDE = 30, 600  # readings in a row that end an exceedance
 LEAST_RUN = 30.0  # no shorter run is a dropout or a stuck sensor
 RUN_FACTOR = 8.0  # times the longest healthy run
@@ -27,7 +28,9 @@ def _check_limit(plan: at.Plan, asset: at.Asset, c: int, x: float, findings: np.
         now = 1.0 if x > high else -1.0
         news = now != side
         if side == 0:
-            ch[at.LIMIT_ONSET, c] = t
+            ch[at.LIMIT_ONSET, c], ch[at.INSIDE_NEEDED, c] = t, WELL_INSIDE
+        else:
+            ch[at.INSIDE_NEEDED, c] = max(ch[at.INSIDE_NEEDED, c], RELAPSE * ch[at.INSIDE_RUN, c])
         if news or now * x > now * ch[at.PEAK, c]:
             ch[at.PEAK, c] = x
         ch[at.EXCEEDED, c] = side = now
@@ -35,11 +38,11 @@ def _check_limit(plan: at.Plan, asset: at.Asset, c: int, x: float, findings: np.
         ch[at.INSIDE_RUN, c] = ch[at.WELL_INSIDE_RUN, c] = 0
     limit = high if side > 0 else low
     if low <= x <= high:
-        margin = LIMIT_MARGIN * min(abs(limit), high - low)
+        margin = min(LIMIT_MARGIN * abs(limit), SPAN_MARGIN * (high - low))
         ch[at.INSIDE_RUN, c] += 1
         well_inside = side * (limit - x) >= margin
         ch[at.WELL_INSIDE_RUN, c] = ch[at.WELL_INSIDE_RUN, c] + 1 if well_inside else 0
-    ended = ch[at.WELL_INSIDE_RUN, c] >= WELL_INSIDE or ch[at.INSIDE_RUN, c] >= INSIDE
+    ended = ch[at.WELL_INSIDE_RUN, c] >= ch[at.INSIDE_NEEDED, c] or ch[at.INSIDE_RUN, c] >= INSIDE
     if news or ended or refresh_due(asset.own):
         phase, onset = at.ENDED if ended else at.FIRM, ch[at.LIMIT_ONSET, c]
         duration = max(ch[at.LIMIT_END, c] - onset, 0.0)

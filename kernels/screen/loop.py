@@ -206,8 +206,8 @@ def screen_rows(
 ) -> int:
     """Screen rows from `start` until the table of findings is full. Returns the next row.
 
-    `out` is status, values, expected, spread, offset, scores, findings and a trace of every statistic.
-    `seq` and the trace may be empty.
+    `out` is status, values, expected, spread, offset, scores, findings and a trace of every
+    statistic. `seq` and the trace may be empty.
     """
     plan, asset, work = at.Plan(*shared), at.Asset(*state), at.Work(*scratch)
     status, believed, expected, spread, offset, scores, findings, trace = out

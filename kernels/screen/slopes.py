@@ -15,8 +15,8 @@ PAST_SLOTS = 8  # the recent past ends 32 rows back ...
 PAST_SPAN = 25.0  # ... and spans this many slots
 CORRELATED_ROWS = 30.0  # rows of residual that count as one independent reading
 SLOPE_PRIOR = 0.3  # a slope's variance, in typical variances of the residual
-SLOPE_DRIFT = 1e-4  # the share of that prior which returns at each row
-OFFSET_SPAN = 1000.0  # rows that the offset remembers
+SLOPE_DRIFT = 3e-4  # the share of that prior which returns at each row
+OFFSET_SPAN = 2000.0  # rows that the offset remembers
 OFFSET_PRIOR = 1e3
 OUTLIER = 6.0  # an error beyond this many deviations teaches less
 # A slot's rows; the inputs follow them.

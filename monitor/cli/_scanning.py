@@ -22,7 +22,9 @@ jobs_option = click.option(
 
 
 def spare(output: Path | None, inputs: Sequence[Path | None]) -> None:
-    """Refuse to write over anything that the command reads."""
+    """Refuse to write over anything that the command reads, or into a missing folder."""
+    if output and not output.parent.is_dir():
+        raise UserError(f"cannot write {output}: there is no folder {output.parent}")
     if output and output.exists() and any(p and p.exists() and output.samefile(p) for p in inputs):
         raise UserError(f"{output} is also an input; write to another file")
 

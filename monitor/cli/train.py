@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from monitor.cli._options import NEW_FILE, config_option, load, logs_argument
+from monitor.cli._scanning import spare
 
 
 @click.command()
@@ -21,10 +22,11 @@ def command(config_path: Path, output: Path, logs: tuple[Path, ...]) -> None:
     Example:
       onwing train -c engine.toml -o engine.model logs/healthy/
     """
-    from monitor.ground.logs import read_whole
+    from monitor.ground.logs import find_logs, read_whole
     from monitor.ground.training import train
 
+    spare(output, [config_path, *find_logs(logs)])
     config, _ = load(config_path)
     model, report = train(config, read_whole(logs, config), show_progress=True)
     model.save(output)
-    click.echo(str(report))
+    click.echo(f"{report}\nWrote {output}")

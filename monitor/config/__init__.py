@@ -18,7 +18,7 @@ MAX_CHANNELS = 512
 
 class Config(Section):
     channels: dict[str, Channel] = Field(min_length=1, max_length=MAX_CHANNELS)
-    gate: dict[str, Bounds] = {}
+    gate: dict[str, Bounds] = Field(default_factory=dict)
     alerts: Alerts = Alerts()
     detectors: Detectors = Detectors()
     log: Log = Log()
@@ -28,8 +28,10 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if all(channel.role == "condition" for channel in self.channels.values()):
-            raise ValueError("every channel is a condition, so there is nothing to monitor")
+        if not self.monitored:
+            raise ValueError(
+                "every channel is a condition or a category, so there is nothing to monitor"
+            )
         for name, bounds in self.gate.items():
             if name not in self.channels:
                 raise ValueError(f"gate {name!r} is not a channel{suggestion(name, self.channels)}")

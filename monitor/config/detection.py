@@ -32,7 +32,9 @@ class Channel(Section):
     unit: str = ""
     limits: Bounds = Bounds()  # hard limits: the engine is in trouble
     range: Bounds = Bounds()  # what can physically be read: beyond it the sensor is in trouble
-    resolution: float | None = Field(default=None, gt=0)  # one count of the sensor; learned if absent
+    resolution: float | None = Field(
+        default=None, gt=0
+    )  # one count of the sensor; learned if absent
 
     @model_validator(mode="after")
     def _categories_have_no_order(self) -> Self:

@@ -10,7 +10,7 @@ from monitor.events import SUMMARY_LENGTH, Event, Kind, Severity
 
 SEVERITIES: tuple[Severity, ...] = ("advisory", "caution", "warning")
 NEWS_SCORE, CAUTION_SCORE = 1.5, 3.0
-LEADERS = 3  # an anomaly's new channel is news once it leads, or is strong and among this many
+LEADERS = 3  # an anomaly's new channel is news once it is strong, and among this many
 MOST_CHANNELS = 32  # named in one event
 SURE_DIAGNOSIS, DIAGNOSIS_REPORTS = 0.6, 2  # what it takes to change a diagnosis
 ORPHAN_ROWS = 256  # after a restart, the first stage has this long to confirm a finding
@@ -29,6 +29,7 @@ class Alert:
     severity: int = 0
     diagnosis: Diagnosis = field(default_factory=list)
     challenger: tuple[str, int] = ("", 0)  # another diagnosis, and the reports that it has led
+    reports_needed: int = DIAGNOSIS_REPORTS
     stale: bool = False
     last: Event | None = None
 
@@ -38,7 +39,7 @@ class Alert:
             (finding for group in self.findings.values() for finding in group),
             key=lambda f: (
                 f.kind != self.kind,
-                f.shared,
+                f.shared and not f.text,
                 -f.strength if f.kind == "anomaly" else f.onset,
             ),
         )
@@ -60,8 +61,9 @@ class Alert:
             return False
         sure = diagnosis[0]["probability"] >= SURE_DIAGNOSIS
         self.challenger = fault, sure * (1 + self.challenger[1] * (fault == self.challenger[0]))
-        if self.challenger[1] < DIAGNOSIS_REPORTS:
+        if self.challenger[1] < self.reports_needed:
             return False
+        self.reports_needed *= DIAGNOSIS_REPORTS  # so that a close call cannot go on flapping
         self.diagnosis = diagnosis
         return True
 
@@ -72,9 +74,10 @@ class Alert:
         if self.kind == "anomaly":
             topics = [
                 finding.channel
-                for place, finding in enumerate(lasting[:LEADERS])
+                for finding in lasting[:LEADERS]
                 if not self.told
-                or (not finding.shared and (place == 0 or finding.strength >= NEWS_SCORE))
+                or (not finding.shared and finding.strength >= NEWS_SCORE)
+                or finding.text
             ]
             severity = int(max(finding.strength for finding in lasting) >= CAUTION_SCORE)
         else:

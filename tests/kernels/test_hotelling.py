@@ -8,7 +8,6 @@ from kernels.hotelling import (
     hotelling_present,
     hotelling_score,
     hotelling_score_deviation,
-    hotelling_score_smoothed,
     hotelling_surprise,
     hotelling_weight,
     new_hotelling,
@@ -102,18 +101,6 @@ def test_small_contributions_name_the_channel_that_broke_from_the_others():
     assert (out.argmin(), np.abs(out).argmax(), out[0]) == (9, 9, 0)
     d[9] = np.nan
     assert out[9] ** 2 == pytest.approx(t2 - hotelling_score_deviation(state, d))
-
-
-def test_the_smoothed_form_sees_a_drift_that_single_rows_hide(rng):
-    cov = 4 + np.eye(4)
-    state, smoothed = new_hotelling(4, covariance=cov, weight=1e6), np.zeros(4)
-    x = correlated(rng, 20_000, 4)
-    x[5000:9000, 1] = np.nan
-    x[-1000:, 0] += 1.2
-    t2 = np.array([hotelling_score_smoothed(state, row, 0.02, smoothed) for row in x])
-    assert t2[9000:-1000].mean() == pytest.approx(4, rel=0.2)
-    assert t2[:-1000].max() < 35 < np.median(t2[-800:])
-    assert max(hotelling_score(state, row) for row in x[-1000:]) < 35
 
 
 @pytest.mark.parametrize(("channels", "rows"), [(1, 2), (1, 1e7), (5, 8), (32, 1000), (500, 600)])

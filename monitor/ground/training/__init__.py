@@ -1,6 +1,7 @@
 """Learn a model from healthy logs, and set its thresholds on rows that it was not fitted to."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import stats
@@ -132,13 +133,15 @@ class _Training:
         if "rfad" in self.config.detectors.off:
             return
         everything = [trial.screened for trial in self.trials]
-        for half in (0, 1, None):
-            rows = [
-                trial.screened
-                for trial in self.trials
-                if trial.fold % 2 != half and len(trial.trace)
-            ]
-            self.forests.append(fit_rfad(self.config, rows or everything))
+        halves = [
+            [trial.screened for trial in self.trials if trial.fold % 2 != half and len(trial.trace)]
+            for half in (0, 1)
+        ]
+        with ThreadPoolExecutor() as pool:
+            grown = pool.map(
+                lambda rows: fit_rfad(self.config, rows or everything), [*halves, everything]
+            )
+            self.forests = list(grown)
         judges, votes = [Rfad(self.config, forest) for forest in self.forests[:2]], []
         for trial in self.trials:
             rfad = judges[trial.fold % 2]

@@ -10,7 +10,7 @@ from sklearn.covariance import ledoit_wolf
 from kernels.screen import layout as at
 from monitor.ground.training.tails import caution, fit_tail, lasting
 
-AIM = 0.6  # of the budget, since a rate set from a short record is uncertain
+AIMS = 0.33, 0.9  # shares of the budget to spend: the shorter the record, the less sure the rate
 SPANS = (*at.SPANS, *(at.SPANS[k] for k in at.JOINT_SOURCES), 8.0)
 # Each statistic's share of the budget. The step test runs only without a model.
 SHARES = np.zeros(at.VOTES + 1)
@@ -18,6 +18,7 @@ SHARES[[at.RANK, at.SHIFT_FAST, at.SHIFT_MID, at.SHIFT_SLOW]] = 1, 2, 4, 16
 SHARES[at.INSTANT : at.STATISTICS] = 1, 1, 1, 1, 1, 1
 SHARES[at.STATISTICS :] = 2, 2, 8, 1
 TESTS_PER_ROW = 0.1  # that a smoothed statistic makes on white noise
+LEAST_VOTES = 0.05  # above the usual share
 LEAST_TRACED = 50
 LEAST_PAST_TRACED = 600  # for the statistics that need a long recent past
 UNSEEN_WANDER, WANDER_ROWS = 0.3, 3600  # in deviations: what a shorter record may hide
@@ -127,19 +128,23 @@ def _shares(trace: np.ndarray, noise: Noise, on: np.ndarray) -> np.ndarray:
     return shares * on / max((shares * on).sum(), 1)
 
 
+def _white_noise_levels(between: np.ndarray, monitored: int) -> np.ndarray:
+    """The least that each threshold can be, however tame the record."""
+    sides = np.r_[np.full(at.STATISTICS, 2 * monitored), np.ones(at.JOINTS + 1)]
+    levels = stats.norm.isf(1 / np.maximum(between * TESTS_PER_ROW * sides, 100))
+    levels[at.VOTES] = LEAST_VOTES
+    return levels
+
+
 def set_thresholds(
     trace: np.ndarray, votes: np.ndarray, noise: Noise, on: np.ndarray, budget: float
 ) -> Thresholds:
     """`trace` and `votes` cover the held-out rows that were watched; `budget` is in rows."""
     shares = _shares(trace, noise, on)
-    between = budget / AIM / np.maximum(shares, 1e-3)
-    tests = (
-        between
-        * TESTS_PER_ROW
-        * np.where(np.arange(len(SHARES)) < at.STATISTICS, trace.shape[2], 1)
-    )
-    floors = stats.norm.isf(0.5 / np.maximum(tests, 100))  # what white noise would need
-    floors[at.VOTES] = 0.05
+    lengths = len(trace) / budget
+    aim = budget / float(np.clip(lengths / (lengths + 2), *AIMS))  # rows between false alerts
+    between = aim / np.maximum(shares, 1e-3)
+    floors = _white_noise_levels(budget / AIMS[1] / np.maximum(shares, 1e-3), trace.shape[2])
     units = np.array([noise.wary(k, floors[k]) for k in range(at.STATISTICS)])
     series = np.zeros((len(SHARES), len(trace)))
     for k in range(at.STATISTICS):
@@ -155,9 +160,9 @@ def set_thresholds(
     levels = np.maximum(levels, floors)
     used = shares > 0
     together = fit_tail(
-        (series / levels[:, None])[used].max(axis=0, initial=0), max(apart, 30), budget / AIM
+        (series / levels[:, None])[used].max(axis=0, initial=0), max(apart, 30), aim
     )
-    factor = together.level(budget / AIM)
+    factor = together.level(aim)
     levels = np.where(SHARES > 0, np.maximum(levels * max(factor, 0.7), floors), np.inf)
     return Thresholds(
         levels[: at.STATISTICS, None] * units,

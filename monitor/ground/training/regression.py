@@ -38,7 +38,7 @@ def _solve_without(
 
 
 def _same_quantity(design: Design) -> np.ndarray:
-    """bool[numbers, numbers]. A fault shows in both of such a pair, so neither may explain the other."""
+    """bool[numbers, numbers]. A fault shows in both, so neither may explain the other."""
     m, now = design.monitored, design.changes[:, : design.inputs]
     left = now[:, :m] - now[:, m:] @ np.linalg.lstsq(now[:, m:], now[:, :m], rcond=1e-10)[0]
     left = np.diff(left, axis=0)
@@ -66,16 +66,14 @@ class Regression:
         everything, weights = np.ones(len(activity), bool), np.ones(len(activity))
         for _ in range(2):  # the second time, noisy and wild rows count for less
             self._choose_ridges(weights)
-            squares = self._residuals(design.changes, self._weights(sum(self._grams))) ** 2
+            squares = self._residuals(design.changes, self._weights()) ** 2
             variance = np.exp(
                 self._activity @ self._spread(squares, everything, np.full(design.numbers, 0.1))
             )
             noise = (TAIL * variance + squares) / np.median(variance, axis=0)
             weights = 1 / noise[:, : design.monitored].mean(axis=1)
         self._choose_ridges(weights)
-        self._choose_spread_ridges(
-            self._residuals(design.changes, self._weights(sum(self._grams))) ** 2
-        )
+        self._choose_spread_ridges(self._residuals(design.changes, self._weights()) ** 2)
 
     def _residuals(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return features[:, : self._design.numbers] - features @ weights
@@ -119,7 +117,8 @@ class Regression:
                 )
                 least[better], self._choices[better] = np.asarray(error)[better], (ridge, lags)
 
-    def _weights(self, gram: np.ndarray) -> np.ndarray:
+    def _weights(self, fold: int | None = None) -> np.ndarray:
+        gram = np.sum([gram for f, gram in enumerate(self._grams) if f != fold], axis=0)
         weights = np.zeros((len(gram), self._design.numbers))
         for choice in np.unique(self._choices, axis=0):
             channels = np.flatnonzero((self._choices == choice).all(axis=1))
@@ -170,12 +169,12 @@ class Regression:
             least[better], self._spread_ridges[better] = loss[better], ridge
 
     def fit(self, fold: int | None = None) -> tuple[Part, np.ndarray, np.ndarray]:
-        """The model's arrays, from all rows or all but a fold's; each row's residual and variance."""
+        """The model's arrays, from all rows but a fold's; each row's residual and variance."""
         design, m = self._design, self._design.monitored
         rows = (
             design.fold != fold if (design.fold != fold).any() else np.ones(len(design.fold), bool)
         )
-        weights = self._weights(sum(gram for f, gram in enumerate(self._grams) if f != fold))
+        weights = self._weights(fold)
         spread = self._spread(
             self._residuals(design.changes, weights) ** 2, rows, self._spread_ridges
         )

@@ -15,15 +15,15 @@ CENSORED = 0.15  # the highest peaks count only as high: a log may be unhealthy
 
 
 class Tail(NamedTuple):
-    """Peaks pass `start` `count` times in `rows`, and thin out exponentially above it."""
+    """So many `peaks` pass `start` in `rows`, and they thin out exponentially above it."""
 
     start: float
     scale: float
-    count: int
+    peaks: int
     rows: int
 
     def level(self, rows_between: float) -> float:
-        return self.start + self.scale * math.log(self.count * rows_between / self.rows)
+        return self.start + self.scale * math.log(self.peaks * rows_between / self.rows)
 
 
 def caution(z: float, freedom: Any) -> Any:

@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from monitor.config import parse_config
+from monitor.demo.simulator import CONFIG, fly
+from monitor.detect.pipeline import Pipeline
+from monitor.detect.screened import WATCHING
+from monitor.ground.training import train
+from monitor.samples import category_number
+from tests.detect.conftest import altered, block, configure, events, noise, story
+
+
+def flights(count, asset="new"):
+    return [fly(900 + i, 1800, asset=asset) for i in range(count)]
+
+
+def test_unseen_healthy_engines_are_quiet_and_inside_their_band(engine, model):
+    pipeline = Pipeline(engine, model)
+    judged = [pipeline.process(fly(500 + i, 1800, asset=f"new{i % 5}")) for i in range(40)]
+    assert sum(e["state"] == "raised" for one in judged for e in one.events) <= 4  # in 20 h
+    last = judged[-1].screened
+    assert np.nanstd(last.residuals[last.status == WATCHING]) == pytest.approx(1, abs=0.4)
+
+
+@pytest.mark.parametrize(("name", "size"), [("EGT", 30), ("EGT", -300), ("N2", 3), ("T3", 60)])
+def test_a_step_is_blamed_on_its_own_channel_alone(engine, model, name, size):
+    found = events(engine, altered(engine, flights(1)[0], name, size, 700), model=model)
+    assert story(found) == [("raised", "anomaly", name)]
+    assert {event["channels"][0] for event in found} == {name}
+    assert 690 <= found[0]["onset"] <= 701 < found[0]["t"] < 730
+    figures = found[-1]["evidence"]["channels"][name]
+    assert figures["observed"] - figures["expected"] == pytest.approx(size, rel=0.4)
+
+
+def test_a_fault_that_begins_between_flights_is_caught_and_stays(engine, model):
+    logs = flights(8)
+    logs[5:] = [altered(engine, log, "EGT", 40) for log in logs[5:]]
+    pipeline = Pipeline(engine, model)
+    found = [story(pipeline.process(log).events) for log in logs]
+    assert found == [[]] * 5 + [[("raised", "anomaly", "EGT")], [], []]
+
+
+def test_a_reset_clears_the_alert_and_learns_the_new_level(engine, model):
+    pipeline, (first, second) = Pipeline(engine, model), flights(2)
+    raised = pipeline.process(altered(engine, first, "EGT", 15, 700)).events[0]
+    (cleared,) = pipeline.judge.process(pipeline.screen.reset("new")).events
+    assert (cleared["id"], cleared["state"]) == (raised["id"], "cleared")
+    assert pipeline.process(altered(engine, second, "EGT", 15)).events == []
+
+
+@pytest.mark.parametrize("lost", [["N2"], ["Throttle"], ["N1", "N2", "FuelFlow"]])
+def test_a_lost_input_does_not_spoil_its_neighbours(engine, model, lost):
+    flight = flights(1)[0]
+    for name in lost:
+        flight = altered(engine, flight, name, np.nan, 500)
+    found = events(engine, flight, model=model)
+    assert {event["kind"] for event in found} == {"sensor"}
+    assert set(found[-1]["channels"]) == set(lost)
+    found = events(engine, altered(engine, flight, "Vibration", 3, 800), model=model)
+    assert ("raised", "anomaly", "Vibration") in story(found)
+
+
+def test_a_second_fault_joins_the_first(engine, model):
+    flight = altered(engine, altered(engine, flights(1)[0], "EGT", 80, 600), "OilPressure", 40, 800)
+    found = events(engine, flight, model=model)
+    assert len({event["id"] for event in found}) == 1
+    assert set(found[-1]["channels"][:2]) == {"EGT", "OilPressure"}
+
+
+@pytest.mark.parametrize("name", ["EGT", "N2", "Throttle"])
+def test_a_lone_outlier_raises_nothing(engine, model, name):
+    flight = altered(engine, flights(1)[0], name, -1e6, 700, 701)
+    assert events(engine, flight, model=model) == []
+
+
+def test_a_gap_in_the_data_raises_nothing(engine, model):
+    flight = flights(1)[0]
+    assert events(engine, flight.cut(0, 300), flight.cut(600, 1800), model=model) == []
+
+
+def test_a_category_that_training_never_saw_is_evidence():
+    config = configure({"a": {}, "b": {}, "valve": {"type": "category"}})
+    values, number = noise(2000), category_number("jammed")
+    values[:, 2] = np.arange(2000) // 100 % 2
+    model = train(config, [block(values)])[0]
+    values[700:, 2] = number
+    raised = events(config, replace(block(values), texts={number: "jammed"}), model=model)[0]
+    assert 700 < raised["t"] < 710
+    assert raised["summary"] == "valve shows 'jammed', which training never saw"
+
+
+def test_a_changed_budget_moves_the_thresholds(engine, model):
+    strict = parse_config(CONFIG | {"alerts": {"false_alert_every": "1000 h"}})
+    usual, lower = (
+        Pipeline(c, model).process(flights(1)[0]).scores[1000] for c in (engine, strict)
+    )
+    assert (lower[:4] < 0.9 * usual[:4]).all()
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_any_cut_into_blocks_gives_the_same_answers(engine, model, with_model):
+    flight = altered(
+        engine, fly(7, 2500, fault="turbine damage", onset=700), "N1", np.nan, 900, 1100
+    )
+    whole = Pipeline(engine, model if with_model else None).process(flight)
+    assert whole.events
+    for size in (1, 7, 333):
+        pipeline = Pipeline(engine, model if with_model else None)
+        parts = [pipeline.process(flight.cut(i, i + size)) for i in range(0, len(flight), size)]
+        assert [event for part in parts for event in part.events] == whole.events
+        np.testing.assert_array_equal(np.concatenate([part.scores for part in parts]), whole.scores)
