@@ -22,6 +22,7 @@ HIGHEST_SCORE = 4.0  # a smoothed statistic stops here, so that it soon recovers
 CALM_SCORE = 0.25  # a change is dated from when its statistic was last below this
 STEP_SIZE = 2.0  # deviations: the step that the step test is matched to
 STEP_CLIP = 3.5
+LEAST_ROUGHNESS = 0.5
 JOINT_CLIP = 3.0  # without a model, tails are unknown: T² sees at most this many deviations
 
 
@@ -135,8 +136,9 @@ def weigh_against_past(asset: at.Asset, work: at.Work) -> None:
     for c in range(bank.shape[2]):
         unsure[c] = 0
         value[c] = beyond(row[at.RECENT_RESIDUAL, c], row[at.BAND, c])
-    for k in range(at.SHIFT_MID, at.INSTANT):
-        _smooth(bank, k, value, own, unsure)
+        precision[c] = own[c] / max(ch[at.ROUGHNESS, c], LEAST_ROUGHNESS)
+    _smooth(bank, at.SHIFT_MID, value, own, unsure)
+    _smooth(bank, at.SHIFT_SLOW, value, precision, unsure)
     for c in range(bank.shape[2]):
         weight = ch[at.PAST_WEIGHT, c] + 1e-300
         value[c] = beyond(row[at.RECENT_RESIDUAL, c] - ch[at.PAST_SUM, c] / weight, row[at.BAND, c])

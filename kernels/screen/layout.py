@@ -83,14 +83,14 @@ RECENT_MESSAGES = 256
     BASE, BASE_VARIANCE, FLIGHT_VARIANCE, FLIGHTS, LEVEL, LEVEL_VARIANCE, LEVEL_ROWS,
     LEVEL_OLD, LEVEL_OLDER, WIDTH, WANDER,
     # The recent past
-    TYPICAL_VARIANCE, SLOPE_VARIANCE, PAST_SUM, PAST_WEIGHT, PRIMED,
+    TYPICAL_VARIANCE, SLOPE_VARIANCE, PAST_SUM, PAST_WEIGHT, PRIMED, ROUGHNESS, ROUGH_SLOTS,
     # The step test
     MEMORY, PREVIOUS, STEP_UP, STEP_DOWN,
     # The anomaly finding
     FOUND, FOUND_SIZE, FOUND_PEAK, FOUND_ONSET, OVER_RUN, CALM_RUN, CALM_NEEDED, SEEN_EXPECTED,
     # Learning without a model. The last two have a bucket for committed, older and newer rows.
     LONGEST_SAME, WARM_ROWS, CONDITION_MEAN, CONDITION_SQUARES, DEPARTED_RUN, SEEN, TAUGHT,
-) = range(65)  # fmt: skip
+) = range(67)  # fmt: skip
 LAG_PRODUCT = TAUGHT + 3
 EXPECTED_LAGS = LAG_PRODUCT + 3  # one for each lag
 CHANNEL_ROWS = EXPECTED_LAGS + len(LAG_SPANS)
@@ -101,7 +101,7 @@ SHIFT_FAST, SHIFT_MID, SHIFT_SLOW = range(2, 5)  # the recent past, under the as
 INSTANT, LEVEL_FAST, LEVEL_MID, LEVEL_SLOW, LEVEL_SLOWEST = range(5, 10)  # this flight's level
 CARRIED = 10  # the baseline that earlier flights, or the fleet, gave
 STATISTICS = 11
-SPANS = (10.0, 10.0, 12.0, 36.0, 100.0, 1.0, 4.0, 12.0, 36.0, 100.0, 36.0)
+SPANS = (10.0, 10.0, 12.0, 36.0, 130.0, 1.0, 4.0, 12.0, 36.0, 100.0, 36.0)
 
 # Asset.bank. Z is standard normal on white noise, Z / NORMAL is on this channel's noise, and
 # Z * SENSITIVITY is the score: 1 at the threshold, and always 0 for a statistic that is off.

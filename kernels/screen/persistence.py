@@ -7,7 +7,7 @@ from kernels.screen import layout as at
 
 PERSISTENCE = 3  # readings in a row over the threshold
 JOINT_RELEASE, JOINT_CALM = 0.7, 0.5
-LEAST_CALM, MOST_CALM = 8.0, 120.0  # rows of calm that end a finding
+LEAST_CALM, MOST_CALM = 16.0, 120.0  # rows of calm that end a finding
 RELAPSE = 3.0  # evidence that returns after a calm needs this many times that calm to end
 RECOVERED = 0.3
 NO_NEWS = -1
@@ -24,7 +24,7 @@ def calm_needed(before: float, calm_rows: float) -> float:
     """After evidence has returned, so that an intermittent fault stays one finding."""
     if calm_rows > MOST_CALM:
         return LEAST_CALM
-    return min(max(before, RELAPSE * calm_rows, LEAST_CALM), MOST_CALM)
+    return min(max(before, RELAPSE * calm_rows, LEAST_CALM), MOST_CALM / 2)
 
 
 @step

@@ -19,8 +19,10 @@ SLOPE_DRIFT = 3e-4  # the share of that prior which returns at each row
 OFFSET_SPAN = 2000.0  # rows that the offset remembers
 OFFSET_PRIOR = 1e3
 OUTLIER = 6.0  # an error beyond this many deviations teaches less
-# A slot's rows; the inputs follow them.
-RESIDUAL, VARIANCE, PREDICTED, RECENT_SUM, RECENT_WEIGHT, INPUTS, SLOT_ROWS = range(7)
+ROUGH_PRIOR, ROUGH_MEMORY = 250.0, 5000.0  # slots that the fleet counts for, and that are kept
+USUAL_ROUGH, MOST_ROUGH = 0.75, 6.0  # the mean and the cap of the fast statistic's square
+# A slot's rows
+RESIDUAL, VARIANCE, PREDICTED, RECENT_SUM, RECENT_WEIGHT, ROUGH, INPUTS, SLOT_ROWS = range(8)
 
 
 @step
@@ -118,6 +120,16 @@ def _learn(plan: at.Plan, asset: at.Asset, work: at.Work, slot: np.ndarray) -> N
 
 
 @step
+def _learn_roughness(asset: at.Asset, work: at.Work, slot: np.ndarray) -> None:
+    """How much this asset's residuals jump about, against the fleet's. A drift adds little."""
+    ch = asset.channel
+    for c in range(asset.bank.shape[2]):
+        if slot[RECENT_WEIGHT, c] > 0 and not work.hold[c]:
+            ch[at.ROUGH_SLOTS, c] = slots = min(ch[at.ROUGH_SLOTS, c] + 1, ROUGH_MEMORY)
+            ch[at.ROUGHNESS, c] += (slot[ROUGH, c] - ch[at.ROUGHNESS, c]) / (ROUGH_PRIOR + slots)
+
+
+@step
 def compare_with_own(plan: at.Plan, asset: at.Asset, work: at.Work) -> None:
     """Fill the row's RECENT_RESIDUAL and RECENT_PRECISION."""
     ch, count, monitored = asset.channel, asset.slopes.shape[1], asset.slopes.shape[2]
@@ -155,8 +167,11 @@ def queue_and_learn(plan: at.Plan, asset: at.Asset, work: at.Work, learn: bool) 
         rate = 1 / PAST_SPAN if past[RECENT_WEIGHT, c] > 0 else 0.0
         ch[at.PAST_SUM, c] += rate * (past[RECENT_SUM, c] / STRIDE - ch[at.PAST_SUM, c])
         ch[at.PAST_WEIGHT, c] += rate * (past[RECENT_WEIGHT, c] / STRIDE - ch[at.PAST_WEIGHT, c])
+        fast = asset.bank[at.Z, at.SHIFT_FAST, c] / asset.bank[at.NORMAL, at.SHIFT_FAST, c]
+        slot[ROUGH, c] = min(fast * fast, MOST_ROUGH) / USUAL_ROUGH
     asset.own[at.SLOTS] += 1
     oldest = asset.ring[(place + 1) % RING_SLOTS]
     _learn(plan, asset, work, oldest)
+    _learn_roughness(asset, work, oldest)
     for c in range(monitored):
         oldest[VARIANCE, c] = oldest[RECENT_SUM, c] = oldest[RECENT_WEIGHT, c] = 0

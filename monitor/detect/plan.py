@@ -134,7 +134,7 @@ def _blank_asset(
     own[[at.LAST_OPEN_T, at.REPLACED, at.STATUS]] = -np.inf, -1, at.LEARNING
     channel = np.zeros((at.CHANNEL_ROWS, len(config.names)))
     channel[[at.LAST, at.GOOD_T, at.LEVEL_OLD, at.LEVEL_OLDER]] = np.nan
-    channel[[at.SCALE, at.WIDTH, at.WANDER]] = 1
+    channel[[at.SCALE, at.WIDTH, at.WANDER, at.ROUGHNESS]] = 1
     channel[at.GATE_OPEN] = [name not in config.gate for name in config.names]
     count = 0 if plan.settings[at.SELF_TAUGHT] else len(plan.partners) + 2
     return at.Asset(

@@ -21,8 +21,8 @@ TESTS_PER_ROW = 0.1  # that a smoothed statistic makes on white noise
 LEAST_VOTES = 0.05  # above the usual share
 LEAST_TRACED = 50
 LEAST_PAST_TRACED = 600  # for the statistics that need a long recent past
-UNSEEN_WANDER, WANDER_ROWS = 0.3, 3600  # in deviations: what a shorter record may hide
-WANDER_RATIO = 3.0
+UNSEEN_WANDER, WANDER_ROWS = 0.5, 3600  # in deviations: what a shorter record may hide
+WANDER_RATIO = 4.0
 
 
 @dataclass
@@ -131,9 +131,7 @@ def _shares(trace: np.ndarray, noise: Noise, on: np.ndarray) -> np.ndarray:
 def _white_noise_levels(between: np.ndarray, monitored: int) -> np.ndarray:
     """The least that each threshold can be, however tame the record."""
     sides = np.r_[np.full(at.STATISTICS, 2 * monitored), np.ones(at.JOINTS + 1)]
-    levels = stats.norm.isf(1 / np.maximum(between * TESTS_PER_ROW * sides, 100))
-    levels[at.VOTES] = LEAST_VOTES
-    return levels
+    return stats.norm.isf(1 / np.maximum(between * TESTS_PER_ROW * sides, 100))
 
 
 def set_thresholds(
@@ -145,6 +143,7 @@ def set_thresholds(
     aim = budget / float(np.clip(lengths / (lengths + 2), *AIMS))  # rows between false alerts
     between = aim / np.maximum(shares, 1e-3)
     floors = _white_noise_levels(budget / AIMS[1] / np.maximum(shares, 1e-3), trace.shape[2])
+    floors[at.VOTES] = 1.0 if noise.unseen else LEAST_VOTES  # it cannot allow for unseen wander
     units = np.array([noise.wary(k, floors[k]) for k in range(at.STATISTICS)])
     series = np.zeros((len(SHARES), len(trace)))
     for k in range(at.STATISTICS):
