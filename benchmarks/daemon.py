@@ -6,7 +6,6 @@ publisher shares the machine, so run this on two cores that have nothing else to
 
 import contextlib
 import math
-import select
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,12 +16,13 @@ from typing import Any
 import msgpack
 import numpy as np
 import zmq
-from monitor.ground.training import train
 
+from benchmarks.daemon_latency import bare_relay, latencies
 from benchmarks.daemon_rig import LIMIT, Rig, channels, free_address, healthy
 from benchmarks.timing import Comparison, duration, machine, print_comparisons, print_table
 from monitor import wire
 from monitor.config import parse_config
+from monitor.ground.training import train
 from monitor.model import Model
 from monitor.samples import Block
 from monitor.sockets import Sockets
@@ -159,34 +159,16 @@ def compare() -> list[Comparison]:
     ]
 
 
-def latencies(seconds: int = 40, every: int = 80) -> np.ndarray:
-    """At 1,000 messages a second, with a checkpoint each second, and an excursion now and then."""
-    with (
-        rig_for(32, state={"checkpoint_every": 1}) as rig,
-        contextlib.closing(Sockets()) as sockets,
-    ):
+def latency(seconds: int = 40) -> Iterator[Figure]:
+    """With a checkpoint each second."""
+    with rig_for(32, state={"checkpoint_every": 1}) as rig:
+        with bare_relay(rig):
+            floor = latencies(rig, seconds)
         warm_up(rig.start(), 1)
-        publisher, names = rig.publisher(), rig.config.names
-        alerts = sockets.connect(zmq.SUB, rig.config.bus.alerts)
-        alerts.subscribe(b"")
-        alerts.recv_multipart()
-        table = healthy(1000 * seconds, 32, 1)
-        table[every::every, 0] += LIMIT
-        sent, waits, started = {}, [], time.perf_counter()
-        for row, values in enumerate(table):
-            sample, t = dict(zip(names, values.tolist(), strict=True)), float(WARM_UP + row)
-            sent[t] = time.perf_counter()
-            publisher.send("e0", t, sample, new_log=row == 0)
-            while (left := started + (row + 1) / 1000 - time.perf_counter()) > 0:
-                if not alerts.poll(0):
-                    select.select([alerts.FD], [], [], left)  # finer than ZeroMQ's milliseconds
-                    continue
-                event = msgpack.unpackb(alerts.recv_multipart()[1])
-                if event.get("state") == "raised" and event["kind"] == "limit":
-                    waits.append(time.perf_counter() - sent[event["t"]])
-        if len(waits) != len(table[every::every]):
-            raise RuntimeError(f"{len(table[every::every])} excursions raised {len(waits)} alerts")
-    return np.array(waits)
+        waits = latencies(rig, seconds)
+    for name, percent, target in (("median", 50, ""), ("99th percentile", 99, "2 ms")):
+        ours, relay = (duration(float(np.percentile(w, percent))) for w in (waits, floor))
+        yield f"Limit to subscriber, {name}", f"{ours} (a bare relay: {relay})", target
 
 
 def footprint(idle_seconds: float = 20.0) -> tuple[int, float]:
@@ -219,10 +201,9 @@ def first_verdict_seconds() -> float:
 
 
 def figures() -> list[Figure]:
-    waits, (resident, idle) = latencies(), footprint()
+    resident, idle = footprint()
     return [
-        (f"Limit to subscriber, median of {len(waits)}", duration(float(np.median(waits))), ""),
-        ("The same, 99th percentile", duration(float(np.percentile(waits, 99))), "2 ms"),
+        *latency(),
         ("Resident, 4 assets of 64 channels", f"{resident / 1e6:.0f} MB", "350 MB"),
         ("CPU with an idle bus", f"{idle:.2%} of a core", "1%"),
         ("Start to first verdict", duration(first_verdict_seconds()), "3 s"),

@@ -14,6 +14,7 @@ from kernels.compile import inlined, kernel, step
 from kernels.hotelling_matrix import (
     SIDE,
     get_column,
+    most_on_diagonal,
     multiply,
     place,
     scale_blocks,
@@ -133,6 +134,8 @@ def hotelling_contributions(state: np.ndarray, out: np.ndarray) -> None:
 @step
 def _keep_floors(state: np.ndarray) -> None:
     """Add variance to each channel that the others predict more closely than its floor."""
+    if most_on_diagonal(rest(state, MATRIX), state[FLOOR]) * state[SCALARS, SCALE] <= 1:
+        return
     for k in range(_channels(state)):
         pivot = rest(state, MATRIX)[place(k, k)]
         excess = pivot * state[SCALARS, SCALE] * state[FLOOR, k]

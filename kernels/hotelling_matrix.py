@@ -29,6 +29,18 @@ def place(i: int, j: int) -> np.uint64:
 
 
 @step
+def most_on_diagonal(tiles: np.ndarray, weights: np.ndarray) -> float:
+    """The largest product of an element of the diagonal and its weight."""
+    most = 0.0
+    for i in range(0, len(weights), SIDE):
+        tile, own, highest = tiles[place(i, i) :], weights[i:], 0.0
+        for j in range(SIDE):
+            highest = max(highest, tile[j * (SIDE + 1)] * own[j])
+        most = max(most, highest)
+    return most
+
+
+@step
 def get_column(tiles: np.ndarray, k: int, factor: float, out: np.ndarray) -> None:
     for j in range(len(out)):
         out[j] = factor * tiles[place(max(j, k), min(j, k))]
@@ -45,33 +57,42 @@ def set_column(tiles: np.ndarray, k: int, factor: float, column: np.ndarray) -> 
 @step
 def multiply(tiles: np.ndarray, x: np.ndarray, out: np.ndarray) -> float:
     """Set `out` to the matrix times `x`, and return its product with `x`."""
-    at, zero = 0, splat(x, 0)
     for i in range(0, len(x), SIDE):
-        w0, w1, w2, w3 = _four_splats(x, i)
-        w4, w5, w6, w7 = _four_splats(x, i + 4)
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero
-        for j in range(0, i + 1, SIDE):
-            r0, r1, r2, r3 = _four_rows(tiles, at)
-            r4, r5, r6, r7 = _four_rows(tiles, at + TILE // 2)
-            at += TILE
-            part = (w0 * r0 + w1 * r1 + w2 * r2 + w3 * r3) + (w4 * r4 + w5 * r5 + w6 * r6 + w7 * r7)
-            if j < i:  # the tile stands for its mirror image too
-                store(out, j, load(out, j) + part)
-                v = load(x, j)
-                s0, s1, s2, s3 = s0 + r0 * v, s1 + r1 * v, s2 + r2 * v, s3 + r3 * v
-                s4, s5, s6, s7 = s4 + r4 * v, s5 + r5 * v, s6 + r6 * v, s7 + r7 * v
-            else:
-                low = pair_sums(pair_sums(s0, s1), pair_sums(s2, s3))
-                high = pair_sums(pair_sums(s4, s5), pair_sums(s6, s7))
-                store(out, i, part + pair_sums(low, high))
-    form = zero
+        upper, low = _multiply_four(tiles, x, i, 0, out)
+        lower, high = _multiply_four(tiles, x, i, 4, out)
+        store(out, i, upper + lower + pair_sums(low, high))
+    form = splat(x, 0)
     for j in range(0, len(x), SIDE):
         form = form + load(out, j) * load(x, j)
     return total(form)
 
 
 @inlined
-def _four_rows(tiles: np.ndarray, at: int) -> tuple[Any, Any, Any, Any]:
+def _multiply_four(
+    tiles: np.ndarray, x: np.ndarray, i: int, first: int, out: np.ndarray
+) -> tuple[Any, Any]:
+    """Four rows of a row of tiles: any more, and AVX2 runs out of registers.
+
+    Adds the mirror images' part to `out`. Returns the diagonal tile's, and the rows' own sums.
+    """
+    at = np.int64(place(i + first, 0))
+    w0, w1, w2, w3 = _four_splats(x, i + first)
+    s0 = s1 = s2 = s3 = splat(x, 0)
+    for j in range(0, i, SIDE):
+        v, part = load(x, j), load(out, j)
+        r0, r1, r2, r3 = _four_rows(tiles, at)
+        s0, part = s0 + r0 * v, part + w0 * r0
+        s1, part = s1 + r1 * v, part + w1 * r1
+        s2, part = s2 + r2 * v, part + w2 * r2
+        s3, part = s3 + r3 * v, part + w3 * r3
+        store(out, j, part)
+        at += TILE
+    r0, r1, r2, r3 = _four_rows(tiles, at)
+    return w0 * r0 + w1 * r1 + w2 * r2 + w3 * r3, pair_sums(pair_sums(s0, s1), pair_sums(s2, s3))
+
+
+@inlined
+def _four_rows(tiles: np.ndarray, at: Any) -> tuple[Any, Any, Any, Any]:
     return load(tiles, at), load(tiles, at + 8), load(tiles, at + 16), load(tiles, at + 24)
 
 

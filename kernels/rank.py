@@ -76,23 +76,45 @@ def _count(row: np.ndarray, new: int, aged: int, entering: int, gone: int) -> tu
     """
     now, offset = _starts(row)
     a, b, c, d = splat(row, new), splat(row, aged), splat(row, entering), splat(row, gone)
-    one, two, high = splat(row, 1), splat(row, 2), splat(row, 1 << 16)
+    one, high = splat(row, 1), splat(row, 1 << 16)
     lead = same_a = same_b = same_c = same_d = splat(row, 0)
     for at in range(HEADER, now, LANES):
         keys = load(row, at)
-        lead = tally(tally(lead, keys < a, two), b < keys, two)
+        lead = tally(tally(lead, keys < a, one), b < keys, one)
         same_a, same_b = tally(same_a, keys == a, one), tally(same_b, keys == b, one)
         same_c, same_d = tally(same_c, keys == c, one), tally(same_d, keys == d, one)
-    lead = lead + same_a + same_b - same_c - same_d
+    equals = same_a + same_b - same_c - same_d
     for at in range(now, offset, LANES):
         keys = load(row, at)
-        lead = tally(tally(lead, c < keys, two), keys < d, two)
+        lead = tally(tally(lead, c < keys, one), keys < d, one)
         same_a, same_b = tally(same_a, keys == a, one), tally(same_b, keys == b, one)
         same_c, same_d = tally(same_c, keys == c, one), tally(same_d, keys == d, one)
     # A sum of signs is twice the count on one side, plus the equals, less the number of keys.
-    change = total(lead + same_c + same_d) - 2 * (offset - HEADER)
+    change = total(lead + lead + equals + same_c + same_d) - 2 * (offset - HEADER)
     first, second = total(same_a + same_b * high), total(same_c + same_d * high)
     return change, first & 0xFFFF, first >> 16, second & 0xFFFF, second >> 16
+
+
+@inlined
+def _count_untied(
+    row: np.ndarray, new: int, aged: int, entering: int, gone: int
+) -> tuple[int, bool]:
+    """Half the work, for windows without ties: the change in LEAD, and whether a tie voids it."""
+    now, offset = _starts(row)
+    a, b, c, d = splat(row, new), splat(row, aged), splat(row, entering), splat(row, gone)
+    one = splat(row, 1)
+    lead = same = splat(row, 0)
+    for at in range(HEADER, now, LANES):
+        keys = load(row, at)
+        lead = tally(tally(lead, keys < a, one), b < keys, one)
+        same = tally(tally(same, keys == a, one), keys == c, one)
+    for at in range(now, offset, LANES):
+        keys = load(row, at)
+        keys = pick(keys == b, a, keys)
+        lead = tally(tally(lead, c < keys, one), keys < d, one)
+        same = tally(tally(same, keys == a, one), keys == c, one)
+    both = total(lead + same * splat(row, 1 << 16))
+    return 2 * ((both & 0xFFFF) - offset + HEADER), both >> 16 != 1 + (entering == gone)
 
 
 @inlined
@@ -104,15 +126,17 @@ def _slide(row: np.ndarray, new: int, hold: bool) -> None:
     gone = ring_oldest(row, PAST_AT, HEADER)
     if hold:
         entering = gone
-    lead, same_new, same_aged, same_entering, same_gone = _count(row, new, aged, entering, gone)
-    lead += _sign(new, entering) - _sign(aged, entering) - _sign(new, gone) + _sign(aged, gone)
+    lead, tied = (0, True) if row[TIES] else _count_untied(row, new, aged, entering, gone)
+    if tied:
+        lead, same_new, same_aged, same_entering, same_gone = _count(row, new, aged, entering, gone)
+        lead += _sign(new, entering) - _sign(aged, entering) - _sign(new, gone) + _sign(aged, gone)
+        # The keys move one by one, and a group's t-th member adds t(t - 1) / 2 to TIES.
+        same_new += 1 - (new == aged)
+        same_gone += (gone == new) - (gone == aged)
+        same_entering += 1 + (entering == new) - (entering == aged) - (entering == gone)
+        joined = same_new * (same_new - 1) + same_entering * (same_entering - 1)
+        row[TIES] += (joined - same_aged * (same_aged - 1) - same_gone * (same_gone - 1)) >> 1
     row[LEAD] += lead
-    # The keys move one by one, and a group's t-th member adds t(t - 1) / 2 to TIES.
-    same_new += 1 - (new == aged)
-    same_gone += (gone == new) - (gone == aged)
-    same_entering += 1 + (entering == new) - (entering == aged) - (entering == gone)
-    joined = same_new * (same_new - 1) + same_entering * (same_entering - 1)
-    row[TIES] += (joined - same_aged * (same_aged - 1) - same_gone * (same_gone - 1)) >> 1
     ring_push(row, NOW_AT, now, row[NOW], new)
     if not hold:
         ring_push(row, PAST_AT, HEADER, row[PAST], entering)

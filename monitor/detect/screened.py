@@ -1,12 +1,12 @@
 """What the first stage hands to the second."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
+import msgpack
 import numpy as np
 
-from kernels.screen.layout import GATED, LEARNING, REJECTED, WATCHING
-from monitor.packing import pack, unpack
+from kernels.screen.layout import FINDING_FIELDS, GATED, LEARNING, REJECTED, WATCHING
 
 __all__ = ["DETECTORS", "GATED", "LEARNING", "REJECTED", "WATCHING", "Screened"]
 
@@ -46,9 +46,26 @@ class Screened:
         return self.values[:, : self.expected.shape[1]] - self.expected + self.offset
 
     def to_bytes(self) -> bytes:
-        return pack([getattr(self, f.name) for f in fields(self)])
+        arrays = self.t, self.status, self.values, self.expected, self.spread, self.offset
+        data = [array.data for array in (*arrays, self.scores, self.findings)]
+        widths = self.values.shape[1], self.expected.shape[1]
+        notes = self.codes, self.texts, self.new_log, self.notice
+        return msgpack.packb((self.asset, self.first, len(self.t), *widths, *data, *notes))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Screened":
-        parts: list[Any] = unpack(data)
-        return cls(*parts)
+        asset, first, rows, channels, monitored, *rest = msgpack.unpackb(data, strict_map_key=False)
+        t, status, values, expected, spread, offset, scores, findings = map(bytearray, rest[:8])
+        return cls(
+            asset,
+            first,
+            np.frombuffer(t),
+            np.frombuffer(status, np.uint8),
+            np.ndarray((rows, channels), np.float32, values),
+            np.ndarray((rows, monitored), np.float32, expected),
+            np.ndarray((rows, monitored), np.float32, spread),
+            np.ndarray((rows, monitored), np.float32, offset),
+            np.ndarray((rows, len(DETECTORS) - 1), np.float32, scores),
+            np.frombuffer(findings).reshape(-1, FINDING_FIELDS),
+            *rest[8:],
+        )

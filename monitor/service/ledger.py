@@ -35,6 +35,7 @@ class Ledger:
         self._held: deque[Event] = deque(maxlen=MAX_HELD)
         self._unwritten: dict[Key, bytes | None] = {}
         self._commits = COMMITS_PER_TIDY
+        self._unnoted = False
         self.head: dict[str, Any] = {"epoch": secrets.token_hex(8), "seq": 0}
         self.assets: dict[str, dict[str, Any]] = {}  # each asset's alert state, as last put
         mark, log = highwater.recall(state.dir), self._read_log()
@@ -74,7 +75,9 @@ class Ledger:
             self._start_afresh("the journal was deleted while in use")
         if self._held or self._unwritten or not self._tables:
             self._write()
-            highwater.note(self._folder, self.head["epoch"], self.head["seq"])
+            self._unnoted = True
+            if self._held:  # nothing else remembers these; the durable can wait for `tidy`
+                self._note()
 
     def since(self, after: int) -> tuple[list[Event], int]:
         """The next events after a seq, and the seq that they reach."""
@@ -97,6 +100,7 @@ class Ledger:
 
     def tidy(self) -> None:
         """Apply retention and fold the write-ahead log in. Call it after publishing."""
+        self._note()
         if not self._tables or self._commits < COMMITS_PER_TIDY:
             return
         self._commits = 0
@@ -125,7 +129,13 @@ class Ledger:
 
     def close(self) -> None:
         self.commit()
+        self._note()
         self._disconnect()
+
+    def _note(self) -> None:
+        if self._unnoted:
+            highwater.note(self._folder, self.head["epoch"], self.head["seq"])
+            self._unnoted = False
 
     def _write(self) -> None:
         for _ in range(3):  # a full disk and a damaged file may each need mending

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import sys
+import time
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ from monitor.service.requests import Requests
 from monitor.sockets import Sockets, alert_keys
 
 FLIGHT_TICKS = 30  # between saves of the flights' means
+GIVE_WAY = 0.0004  # seconds after publishing, for ZeroMQ's thread, which may need this core
 
 
 class Sidecar:
@@ -87,6 +89,8 @@ class Sidecar:
             for event in events:
                 self._bus.send(wire.topic(wire.ALERTS, event["asset"]), zmq.SNDMORE)
                 self._bus.send(msgpack.packb(event))
+            if events and len(messages) == 1:
+                time.sleep(GIVE_WAY)
             for event in events:
                 self._problems.say("event", event_line(event), logging.INFO)
             changed |= assets

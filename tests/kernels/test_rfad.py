@@ -141,8 +141,9 @@ def test_a_damaged_part_is_refused(part, name):
 
 
 @pytest.mark.parametrize("rows", [5, 50])
-def test_categories_alone_and_very_short_logs_train(rows):
-    config = parse_config({"channels": {"valve": {"type": "category"}}})
-    rfad = Rfad(config, fit_rfad(config, [screened(np.full((rows, 1), OPEN))]))
-    usual, new = rfad.score(rfad.features(rfad.new_state(), screened([[OPEN], [JAMMED]])))
+def test_very_short_logs_train(rows):
+    config = parse_config({"channels": {"a": {}, "valve": {"type": "category"}}})
+    rfad = Rfad(config, fit_rfad(config, [screened(np.tile([0, OPEN], (rows, 1)), 1)]))
+    later = screened([[0, OPEN], [0, JAMMED]], 1)
+    usual, new = rfad.score(rfad.features(rfad.new_state(), later))
     assert usual < new

@@ -21,6 +21,7 @@ def write(ledger, numbers):
     events = [ledger.add(event(number)) for number in numbers]
     ledger.put("asset", "e", 0, {"asset": "e", "last": numbers[-1]})
     ledger.commit()
+    ledger.tidy()
     return events
 
 
