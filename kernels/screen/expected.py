@@ -13,6 +13,8 @@ from kernels.screen import layout as at
 
 DOUBT_FACTOR = 9.0  # a stand-in's error lasts, so it counts for more than noise of its size
 DOUBT_SPAN = 40.0  # rows for which it lingers in the lags
+STRANGE_RISE = 10.0  # deviations of error for each radius of the envelope beyond it
+MOST_STRANGE = 6.0  # so that new weather dulls the detectors, but never blinds them
 LAGS = len(at.LAG_SPANS)
 
 
@@ -62,6 +64,18 @@ def _describe_activity(inputs: np.ndarray, monitored: int, numbers: int, out: np
             moved[c] = math.sqrt(math.sqrt(np.float32(0.02 + abs(now[c] - past[c]))))
     for k in range(len(now) - monitored):
         out[LAGS * numbers + k] = now[monitored + k]
+
+
+@step
+def _strangeness(envelope: np.ndarray, conditions: np.ndarray, place: np.ndarray) -> float:
+    """The factor on every variance for conditions unlike any in training, where models err."""
+    for k in range(len(place)):
+        place[k] = envelope[-1, k]
+    _add_product(conditions, envelope, place)
+    squares = 0.0
+    for k in range(len(place)):
+        squares += place[k] * place[k]
+    return min(1 + (STRANGE_RISE * max(math.sqrt(squares) - 1, 0.0)) ** 2, MOST_STRANGE)
 
 
 @step
@@ -149,8 +163,9 @@ def expect(plan: at.Plan, asset: at.Asset, work: at.Work, gap_rows: float) -> No
         for k in range(len(activity)):
             activity[k] = min(max(activity[k], low[k]), high[k])
         _add_product(activity, plan.spread, variance)
+    strange = _strangeness(plan.envelope, now[monitored:], activity[: plan.envelope.shape[1]])
     for c in range(numbers):
-        variance[c] = math.exp(variance[c])
+        variance[c] = strange * math.exp(variance[c])
     if doubtful:
         _add_doubt(plan, asset, work, numbers)
     for lag in range(LAGS):

@@ -16,6 +16,7 @@ class Plan(NamedTuple):
     weights: np.ndarray  # [(1 + lags) * inputs + 1, numbers]: the expected values
     spread: np.ndarray  # [spread features + 1, numbers]: the logarithm of their variance
     spread_bounds: np.ndarray  # [2, spread features]: the range seen in training
+    envelope: np.ndarray  # [unmonitored inputs + 1, axes]: the familiar map into a unit ball
     coupling: np.ndarray  # [numbers, numbers]: squared effect of a row's input on each column
     lag_doubt: np.ndarray  # [lags, numbers]: the variance that an unknown past adds
     partners: np.ndarray  # int64[slopes - 2, monitored]: the inputs whose slopes an asset learns

@@ -37,10 +37,8 @@ from kernels.screen.teaching import (
 )
 
 GAP_SECONDS, GAP_PERIODS = 5.0, 10.0  # a longer pause is a gap, and detectors settle after it
-FLIGHT_SECONDS, FLIGHT_PERIODS = (
-    1200.0,
-    20.0,
-)  # a longer one, or a longer closed gate, ends a flight
+FLIGHT_SECONDS, FLIGHT_PERIODS = 1200.0, 20.0  # a longer one, or closed gate, ends a flight
+SETTLED_PERIOD = 60.0  # seconds; samples this far apart need no settling
 NEW_LOG, LEARN, JUDGE = 1, 2, 4  # flags
 
 
@@ -68,7 +66,9 @@ def _pass_gate(plan: at.Plan, asset: at.Asset, is_open: bool, gap: bool, new_clo
     if new_clock:
         own[at.LAST_OPEN_T] = -np.inf
     if gap or not is_open:
-        own[at.SETTLING] = plan.settings[at.SETTLE_ROWS] if own[at.PERIOD] < 60 else 0
+        own[at.SETTLING] = plan.settings[at.SETTLE_ROWS]
+    if own[at.PERIOD] >= SETTLED_PERIOD:
+        own[at.SETTLING] = 0
     if not is_open:
         return False
     if own[at.SETTLING] > 0:
@@ -180,7 +180,7 @@ def _arrays(*kinds: tuple[types.Type, int]) -> types.Type:
 
 F8, F4, I8 = types.float64, types.float32, types.int64
 SIGNATURE = I8(
-    _arrays((F8, 1), *[(F8, 2)] * 7, (I8, 2), (F8, 2), (F8, 1)),
+    _arrays((F8, 1), *[(F8, 2)] * 8, (I8, 2), (F8, 2), (F8, 1)),
     _arrays((F8, 1), *[(F8, 2)] * 3, (F8, 3), (F8, 2), (F8, 3), (F8, 3), (types.int32, 2), (F8, 3)),
     _arrays((F8, 2), (F8, 1), (F8, 3), (types.boolean, 1)),
     types.Array(F8, 1, "C", readonly=True),

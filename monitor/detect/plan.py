@@ -89,7 +89,7 @@ def make_plan(config: Config, part: Part | None) -> at.Plan:
     table = rank_table(rank.past, rank.now)
     if part is None:
         nothing = np.zeros((0, 0))
-        return at.Plan(settings, spec, *[nothing] * 6, nothing.astype(np.int64), nothing, table)  # type: ignore[call-arg]
+        return at.Plan(settings, spec, *[nothing] * 7, nothing.astype(np.int64), nothing, table)  # type: ignore[call-arg]
     if part.get("rank windows") != [rank.past, rank.now, rank.offset]:
         raise UserError(
             "detectors.rank: the model was calibrated for other windows; train it again"
@@ -105,9 +105,11 @@ def make_plan(config: Config, part: Part | None) -> at.Plan:
     weights, spread = (
         array(part, name, np.float64, None, numbers) for name in ("weights", "spread")
     )
-    if len(weights) - 1 not in (inputs, (1 + LAGS) * inputs) or len(spread) - 1 not in (
-        0,
-        described,
+    envelope = array(part, "envelope", np.float64, inputs - monitored + 1, None)
+    if (
+        len(weights) - 1 not in (inputs, (1 + LAGS) * inputs)
+        or len(spread) - 1 not in (0, described)
+        or envelope.shape[1] > described
     ):
         raise UserError("the model file is damaged: its weights have the wrong shape")
     return at.Plan(
@@ -117,6 +119,7 @@ def make_plan(config: Config, part: Part | None) -> at.Plan:
         weights,
         spread,
         array(part, "spread bounds", np.float64, 2, described),
+        envelope,
         array(part, "coupling", np.float64, numbers, numbers),
         array(part, "lag doubt", np.float64, LAGS, numbers),
         partners,

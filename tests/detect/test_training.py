@@ -130,8 +130,9 @@ def test_wear_is_caught_when_a_sample_is_a_flight():
 
     model = train(config, [life(f"h{i}", 40, 0.004) for i in range(60)])[0]
     pipeline = Pipeline(config, model)
-    steady = [pipeline.process(life(f"s{i}", 200, 0)).events for i in range(50)]
-    assert sum(e["state"] == "raised" for found in steady for e in found) <= 12
+    steady = [pipeline.process(life(f"s{i}", 200, 0)) for i in range(250)]
+    assert sum(e["state"] == "raised" for one in steady for e in one.events) <= 50  # the budget
+    assert np.isfinite(steady[0].scores[1:, 0]).all()  # no flight is spent on settling
     first = [pipeline.process(life(f"w{i}", 400, 0.004)).events[0]["t"] / 2e4 for i in range(20)]
     assert np.median(first) < 130  # each channel has then moved by half a deviation
 

@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 from kernels.screen import layout as at
 from kernels.screen import slopes
+from kernels.screen.expected import MOST_STRANGE, STRANGE_RISE
 from kernels.screen.teaching import cautious, rare_deviate
 from monitor.demo.simulator import fly
 from monitor.detect.screen import Screen
@@ -37,6 +38,11 @@ def twin(engine, model):
     )
     activity = np.clip(activity, *part["spread bounds"])[:, : len(part["spread"]) - 1]
     variance = np.exp(activity @ part["spread"][:-1] + part["spread"][-1])
+    radius = np.linalg.norm(now[:, m:] @ part["envelope"][:-1] + part["envelope"][-1], axis=1)
+    assert radius.min() < 1 < radius.max()
+    variance *= np.minimum(1 + (STRANGE_RISE * np.maximum(radius - 1, 0)) ** 2, MOST_STRANGE)[
+        :, None
+    ]
     for span, doubt in zip(at.LAG_SPANS, part["lag doubt"], strict=True):
         variance += (1 - 1 / span) ** (2 * np.arange(len(z)))[:, None] * doubt
     screened, trace = Screen(engine, model).trace(flight)

@@ -111,3 +111,12 @@ def test_any_cut_into_blocks_gives_the_same_answers(engine, model, with_model):
         parts = [pipeline.process(flight.cut(i, i + size)) for i in range(0, len(flight), size)]
         assert [event for part in parts for event in part.events] == whole.events
         np.testing.assert_array_equal(np.concatenate([part.scores for part in parts]), whole.scores)
+
+
+def test_conditions_unlike_training_widen_the_band_but_do_not_blind(engine, model):
+    flight = flights(1)[0]
+    high = altered(engine, flight, "Altitude", 15_000)
+    usual, wide = (Pipeline(engine, model).process(f).screened.spread[900] for f in (flight, high))
+    assert (wide > 1.5 * usual).all()
+    found = events(engine, altered(engine, high, "Vibration", 1, 700), model=model)
+    assert any(700 < e["t"] < 730 and e["channels"][0] == "Vibration" for e in found)

@@ -21,7 +21,6 @@ def write(ledger, numbers):
     events = [ledger.add(event(number)) for number in numbers]
     ledger.put("asset", "e", 0, {"asset": "e", "last": numbers[-1]})
     ledger.commit()
-    ledger.tidy()
     return events
 
 
@@ -93,7 +92,9 @@ def test_a_changed_byte_costs_one_event(tmp_path):
 
 def test_events_lost_with_a_damaged_log_are_told_and_their_seq_not_reused(tmp_path):
     fill(tmp_path, 3)
-    write(running := opened(tmp_path)[0], range(3, 6))
+    (running := opened(tmp_path)[0]).tidy()
+    write(running, range(3, 6))
+    running.tidy()
     crashed = shutil.copytree(tmp_path, tmp_path.with_name(f"{tmp_path.name}-crashed"))
     running.close()
     (crashed / f"{FILE}-wal").write_bytes(b"junk" * 1000)

@@ -18,6 +18,7 @@ from monitor.ground.rfad import fit_rfad
 from monitor.ground.training.calibration import (
     Thresholds,
     covariances,
+    discount_wear,
     measure_noise,
     set_thresholds,
 )
@@ -163,7 +164,9 @@ class _Training:
             forest["threshold"] = np.array([self.usual_votes, factor * thresholds.joint[-1]])
 
     def calibrate(self) -> None:
-        trace = np.concatenate([trial.trace for trial in self.trials])
+        traces = [trial.trace for trial in self.trials]
+        discount_wear(traces, self.noise, self.parts[0]["directions"])
+        trace = np.concatenate(traces)
         self.checked_rows = sum(len(log.block) for log in self.checked)
         watched_budget = self.budget * len(trace) / self.checked_rows
         self.thresholds = set_thresholds(
@@ -188,7 +191,8 @@ class _Training:
             excused = suspects if 2 * len(suspects) < len(self.checked) else {}
             rows = sum(len(log.block) for i, log in enumerate(self.checked) if i not in excused)
             alerts = sum(log not in excused and event["kind"] == "anomaly" for log, event in raised)
-            if alerts <= stats.poisson.ppf(0.75, rows / self.budget):
+            allowed = stats.poisson.ppf(0.75, rows / self.budget) if rows >= self.budget else 0
+            if alerts <= allowed:
                 break
         self.report = TrainingReport(
             len(self.logs),

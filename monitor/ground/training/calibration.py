@@ -30,6 +30,7 @@ class Noise:
     normal: np.ndarray  # [statistics, monitored]: the healthy deviation; infinite if never traced
     freedom: np.ndarray  # the independent readings that it rests on
     unseen: float  # the variance of wander too slow for the record to show, in variances
+    along_wear: float = 1.0  # the deviation of the slow means in the direction of wear
 
     def wary(self, k: int, z: float) -> np.ndarray:
         """The deviation to assume for a threshold of `z`, given how little may have been seen.
@@ -110,6 +111,20 @@ def covariances(traces: Sequence[np.ndarray], noise: Noise) -> np.ndarray:
     return np.array(found)
 
 
+def discount_wear(traces: Sequence[np.ndarray], noise: Noise, directions: np.ndarray) -> None:
+    """Take the rise that all logs share with age out of the watch for wear: it is not noise."""
+    if not len(directions):
+        return
+    k = at.JOINT_SOURCES[at.DIRECTED]
+    along = [np.nan_to_num(trace[:, k] / noise.normal[k]) @ directions[0] for trace in traces]
+    age = [np.arange(len(trace)) for trace in traces]
+    rise = max(sum(map(np.dot, age, along)) / max(sum(map(np.dot, age, age)), 1), 0)
+    for trace, rows in zip(traces, age, strict=True):
+        directed = trace[:, at.STATISTICS + at.DIRECTED, 0]
+        directed[:] = np.maximum(directed - rise * rows, 0)
+    noise.along_wear = float(np.std(np.concatenate(along) - rise * np.concatenate(age)))
+
+
 @dataclass
 class Thresholds:
     single: np.ndarray  # [statistics, monitored]
@@ -143,6 +158,7 @@ def set_thresholds(
     aim = budget / float(np.clip(lengths / (lengths + 2), *AIMS))  # rows between false alerts
     between = aim / np.maximum(shares, 1e-3)
     floors = _white_noise_levels(budget / AIMS[1] / np.maximum(shares, 1e-3), trace.shape[2])
+    floors[at.STATISTICS + at.DIRECTED] *= noise.along_wear
     floors[at.VOTES] = 1.0 if noise.unseen else LEAST_VOTES  # it cannot allow for unseen wander
     units = np.array([noise.wary(k, floors[k]) for k in range(at.STATISTICS)])
     series = np.zeros((len(SHARES), len(trace)))

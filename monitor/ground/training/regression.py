@@ -21,6 +21,8 @@ SPREAD_WORTH = 0.02  # or raise the held-out log-likelihood of a row by this
 TAIL = 5.0  # degrees of freedom of the residuals
 DUPLICATE = 0.995  # correlation, conditions apart, beyond which two channels are one quantity
 PARTNERS = 10
+FAMILIAR = 0.95  # the share of the training rows inside the envelope
+LEAST_REACH = 0.01  # its variance along any axis, in standard units
 LEAST_VARIANCE = 1e-12
 
 
@@ -46,6 +48,18 @@ def _same_quantity(design: Design) -> np.ndarray:
     same = np.eye(design.numbers, dtype=bool)
     same[:m, :m] |= abs(left.T @ left) > DUPLICATE
     return same
+
+
+def _envelope(design: Design) -> np.ndarray:
+    """An affine map that puts the familiar conditions, and their products, inside the unit ball."""
+    conditions = design.features[:, design.monitored : design.inputs].copy()
+    conditions[:, design.numbers - design.monitored :][:, ~np.isnan(design.terms[:, 2])] = 0
+    centre = conditions.mean(axis=0)
+    conditions -= centre
+    variances, axes = np.linalg.eigh(conditions.T @ conditions / len(conditions))
+    axes *= conditions.any(axis=0)[:, None] / np.sqrt(abs(variances) + LEAST_REACH)
+    axes /= max(np.quantile(np.linalg.norm(conditions @ axes, axis=1), FAMILIAR), 1)
+    return np.vstack([axes, -centre @ axes])
 
 
 class Regression:
@@ -188,11 +202,14 @@ class Regression:
         behind = design.features[rows].reshape(-1, 1 + LAGS, design.inputs)
         importance = np.where(self._same, -1, abs(by_lag).sum(axis=0)[: design.numbers])[:, :m]
         count = min(PARTNERS, design.numbers - self._same.sum(axis=0).max())
+        unmonitored = design.inputs - m
         part = {
             "terms": design.terms,
             "weights": np.vstack([weights if self._choices[:, 1].any() else by_lag[0], intercept]),
             "spread": spread if spread[:-1].any() else spread[-1:],
             "spread bounds": self._bounds,
+            # A fold has no envelope: its strange rows stand for those inside the whole one.
+            "envelope": _envelope(design) if fold is None else np.zeros((unmonitored + 1, 0)),
             "coupling": effect**2,
             "lag doubt": np.array(
                 [
