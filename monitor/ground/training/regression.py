@@ -57,7 +57,7 @@ def _envelope(design: Design) -> np.ndarray:
     centre = conditions.mean(axis=0)
     conditions -= centre
     variances, axes = np.linalg.eigh(conditions.T @ conditions / len(conditions))
-    axes *= conditions.any(axis=0)[:, None] / np.sqrt(abs(variances) + LEAST_REACH)
+    axes *= (conditions.std(axis=0) > 0)[:, None] / np.sqrt(abs(variances) + LEAST_REACH)
     axes /= max(np.quantile(np.linalg.norm(conditions @ axes, axis=1), FAMILIAR), 1)
     return np.vstack([axes, -centre @ axes])
 
