@@ -83,12 +83,15 @@ def parse_config(
         raise UserError("\n".join(lines).replace("Value error, ", "")) from None
 
 
-def load_config(path: Path | str) -> Config:
-    path = Path(path)
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path}: not valid TOML: {error}") from None
-    return parse_config(table, str(path), path.absolute().parent)
+
+
+def load_config(path: Path | str) -> Config:
+    path = Path(path)
+    return parse_config(read_toml(path), str(path), path.absolute().parent)
