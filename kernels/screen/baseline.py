@@ -13,7 +13,9 @@ from kernels.screen import layout as at
 
 LEVEL_READINGS = 3600  # after these, a flight's level is held
 BASE_FLIGHTS = 10  # after these, the baseline is held
+YOUNG_LEVEL = 16  # readings; with fewer, a level is still that of earlier flights
 LEAST_FLIGHT_ROWS = 50  # a shorter stretch is part of the next
+UNKNOWN_SHARE = 0.1  # of what absent inputs leave open, a level learned meanwhile stays unsure
 QUIET_NOISE = 0.3  # counts; a quieter channel is all but flat
 DEAD_BAND = 1.5  # counts that a flat channel may move for nothing
 GRAINS = (1.0, 0.5, 0.25, 0.125, 0.1, 0.0625, 0.01, 0.001)
@@ -39,17 +41,20 @@ def compare_with_level(asset: at.Asset, work: at.Work) -> None:
     """Fill the row's RESIDUAL, BAND, DEVIATION and PRECISION, which is zero for no reading."""
     ch, row = asset.channel, work.row
     for c in range(asset.bank.shape[2]):
-        row[at.BAND, c] = 0
+        row[at.BAND, c] = row[at.UNKNOWN, c]
         if ch[at.QUIET, c] and not math.isnan(row[at.READING, c]):
             if ch[at.QUIET, c] > 1:  # it has never moved, so its count is unknown
                 ch[at.COUNT, c] = min(ch[at.COUNT, c], grain(row[at.READING, c]) / ch[at.SCALE, c])
-            row[at.BAND, c] = DEAD_BAND * ch[at.COUNT, c]
+            row[at.BAND, c] += DEAD_BAND * ch[at.COUNT, c]
             row[at.VARIANCE, c] = max(row[at.VARIANCE, c], (QUIET_NOISE * ch[at.COUNT, c]) ** 2)
     for c in range(asset.bank.shape[2]):
         residual = (row[at.READING, c] - ch[at.CENTRE, c]) / ch[at.SCALE, c] - row[at.PREDICTED, c]
         absent = math.isnan(residual)
-        row[at.RESIDUAL, c] = residual = ch[at.LEVEL, c] if absent else residual
-        row[at.DEVIATION, c] = beyond(residual - ch[at.LEVEL, c], row[at.BAND, c])
+        deviation = 0.0 if absent else residual - ch[at.LEVEL, c]
+        row[at.DEVIATION, c] = beyond(deviation, row[at.BAND, c])
+        # What an absent input may explain is put down to it, so that nothing learns it.
+        row[at.RESIDUAL, c] = ch[at.LEVEL, c] + beyond(deviation, row[at.UNKNOWN, c])
+        row[at.PREDICTED, c] += deviation - beyond(deviation, row[at.UNKNOWN, c])
         precision = 1 / (row[at.VARIANCE, c] + ch[at.LEVEL_VARIANCE, c])
         row[at.PRECISION, c] = 0.0 if absent else precision
 
@@ -62,7 +67,9 @@ def learn_level(asset: at.Asset, work: at.Work) -> None:
         used &= not work.hold[c]
         gain = ch[at.LEVEL_VARIANCE, c] * row[at.PRECISION, c] if used else 0.0
         ch[at.LEVEL, c] += gain * (row[at.RESIDUAL, c] - ch[at.LEVEL, c])
-        ch[at.LEVEL_VARIANCE, c] = gain * row[at.VARIANCE, c] if used else ch[at.LEVEL_VARIANCE, c]
+        least = min(ch[at.LEVEL_VARIANCE, c], (UNKNOWN_SHARE * row[at.UNKNOWN, c]) ** 2)
+        variance = max(gain * row[at.VARIANCE, c], least)
+        ch[at.LEVEL_VARIANCE, c] = variance if used else ch[at.LEVEL_VARIANCE, c]
         ch[at.LEVEL_ROWS, c] += used
 
 

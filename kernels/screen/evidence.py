@@ -14,7 +14,7 @@ from kernels.hotelling import (
 )
 from kernels.rank import rank_clear, rank_step
 from kernels.screen import layout as at
-from kernels.screen.baseline import beyond
+from kernels.screen.baseline import YOUNG_LEVEL, beyond
 from kernels.screen.persistence import since
 
 MOST_FROM_ONE_ROW = 0.45  # of the threshold, so that a lone outlier raises nothing
@@ -116,7 +116,8 @@ def weigh_against_level(plan: at.Plan, asset: at.Asset, work: at.Work) -> None:
     bank, row = asset.bank, work.row
     deviation, precision, unsure = row[at.DEVIATION], row[at.PRECISION], row[at.VECTOR]
     for c in range(bank.shape[2]):
-        unsure[c] = 0
+        borrowed = work.hold[c] & (asset.channel[at.LEVEL_ROWS, c] < YOUNG_LEVEL)
+        unsure[c] = asset.channel[at.LEVEL_VARIANCE, c] if borrowed else 0.0
         bank[at.SUM, at.INSTANT, c] = deviation[c] * precision[c]
         bank[at.WEIGHT, at.INSTANT, c] = precision[c]
         bank[at.Z, at.INSTANT, c] = deviation[c] * math.sqrt(precision[c])

@@ -15,6 +15,9 @@ DOUBT_FACTOR = 9.0  # a stand-in's error lasts, so it counts for more than noise
 DOUBT_SPAN = 40.0  # rows for which it lingers in the lags
 STRANGE_RISE = 10.0  # deviations of error for each radius of the envelope beyond it
 MOST_STRANGE = 6.0  # so that new weather dulls the detectors, but never blinds them
+ABSENT_REACH = 3.0  # deviations of a stand-in's error
+ABSENT_SPAN = 100.0  # rows for which it lingers in the lags
+BRIDGES = 6
 LAGS = len(at.LAG_SPANS)
 
 
@@ -80,20 +83,34 @@ def _strangeness(envelope: np.ndarray, conditions: np.ndarray, place: np.ndarray
 
 @step
 def follow_inputs(inputs: np.ndarray) -> None:
+    """The lags follow a median of three, so that a lone outlier does not linger in them."""
+    now, before, earlier = inputs[at.STEADY], inputs[at.BEFORE], inputs[at.EARLIER]
+    for k in range(len(now)):
+        a, b, c = inputs[0, k], before[k], earlier[k]
+        now[k], before[k], earlier[k] = max(min(a, b), min(max(a, b), c)), a, b
     for lag in range(LAGS):
-        now, past, rate = inputs[0], inputs[1 + lag], 1 / at.LAG_SPANS[lag]
+        past, rate = inputs[1 + lag], 1 / at.LAG_SPANS[lag]
         for k in range(len(now)):
             past[k] += rate * (now[k] - past[k])
 
 
 @step
-def bridge_gap(asset: at.Asset, rows: float) -> None:
-    """Move the lags over `rows` unseen rows, and trust them that much less."""
+def _bridge_gap(asset: at.Asset, rows: float) -> None:
+    """Move the lags over `rows` unseen rows, and trust them that much less.
+
+    It takes a few rows, so that a bad first one decides nothing.
+    """
+    if rows > 0:
+        asset.own[at.BRIDGES], asset.own[at.BRIDGE_ROWS] = BRIDGES, rows / BRIDGES
+    if asset.own[at.BRIDGES] == 0:
+        return
+    asset.own[at.BRIDGES] -= 1
+    now = asset.inputs[0 if rows > 0 else at.STEADY]
     for lag in range(LAGS):
-        kept = math.exp(-rows / at.LAG_SPANS[lag])
+        kept = math.exp(-asset.own[at.BRIDGE_ROWS] / at.LAG_SPANS[lag])
         asset.own[at.LAG_TRUST + lag] *= kept
         for k in range(asset.inputs.shape[1]):
-            asset.inputs[1 + lag, k] += (1 - kept) * (asset.inputs[0, k] - asset.inputs[1 + lag, k])
+            asset.inputs[1 + lag, k] += (1 - kept) * (now[k] - asset.inputs[1 + lag, k])
         for c in range(asset.bank.shape[2]):
             asset.channel[at.EXPECTED_LAGS + lag, c] = asset.inputs[1 + lag, c]
 
@@ -101,8 +118,16 @@ def bridge_gap(asset: at.Asset, rows: float) -> None:
 @step
 def _stands_in(asset: at.Asset, reading: np.ndarray, c: int) -> bool:
     ch = asset.channel
-    waiting = ch[at.SINCE_READING, c] < ch[at.USUAL_GAP, c] and not ch[at.SENSOR_FAULT, c]
+    waiting = ch[at.SINCE_READING, c] < ch[at.USUAL_GAP, c] and ch[at.READINGS, c] > 0
+    waiting &= not (ch[at.SENSOR_FAULT, c] or ch[at.OVER_RUN, c])  # a suspect reading is not held
     return (math.isnan(reading[c]) and not waiting) or asset.own[at.REPLACED] == c
+
+
+@step
+def _unknown_flag(plan: at.Plan, asset: at.Asset, k: int) -> bool:
+    """Whether term `k` stands for a category that has stopped giving readings."""
+    ch, c = asset.channel, int(plan.terms[k, 0])
+    return not math.isnan(plan.terms[k, 2]) and ch[at.SINCE_READING, c] >= ch[at.USUAL_GAP, c]
 
 
 @step
@@ -137,6 +162,23 @@ def _add_doubt(plan: at.Plan, asset: at.Asset, work: at.Work, numbers: int) -> N
 
 
 @step
+def _allow_for_absent(plan: at.Plan, asset: at.Asset, work: at.Work, numbers: int) -> None:
+    """A stand-in's error may last as long as the absence, so no mean of rows can see within it."""
+    unknown, reading = work.row[at.UNKNOWN, :numbers], work.row[at.READING]
+    for c in range(numbers):
+        if math.isnan(reading[c]) and _stands_in(asset, reading, c):
+            doubt, effect = asset.channel[at.DOUBT, c], plan.coupling[c]
+            for j in range(numbers):
+                unknown[j] += ABSENT_REACH * math.sqrt(doubt * effect[j])
+    for k in range(len(plan.terms)):
+        for j in range(numbers if _unknown_flag(plan, asset, k) else 0):
+            settled = 0.0
+            for row in range(numbers + k, len(plan.weights) - 1, asset.inputs.shape[1]):
+                settled += plan.weights[row, j]
+            unknown[j] += max(abs(settled), abs(plan.weights[numbers + k, j]))
+
+
+@step
 def expect(plan: at.Plan, asset: at.Asset, work: at.Work, gap_rows: float) -> None:
     """Fill the row's PREDICTED and VARIANCE."""
     ch, inputs, reading = asset.channel, asset.inputs, work.row[at.READING]
@@ -148,8 +190,9 @@ def expect(plan: at.Plan, asset: at.Asset, work: at.Work, gap_rows: float) -> No
         now[c] = now[c] if absent else min(max(x, ch[at.LOWEST, c]), ch[at.HIGHEST, c])
         doubtful |= absent | (ch[at.DOUBT, c] > 1e-12)
     _add_terms(plan.terms, ch[at.LAST], now)
-    if gap_rows > 0:
-        bridge_gap(asset, gap_rows)
+    for k in range(len(plan.terms)):
+        doubtful |= _unknown_flag(plan, asset, k)
+    _bridge_gap(asset, gap_rows)
     predicted, variance = work.row[at.PREDICTED, :numbers], work.row[at.VARIANCE, :numbers]
     _predict(plan.weights, inputs, predicted)
     if doubtful:
@@ -166,8 +209,15 @@ def expect(plan: at.Plan, asset: at.Asset, work: at.Work, gap_rows: float) -> No
     strange = _strangeness(plan.envelope, now[monitored:], activity[: plan.envelope.shape[1]])
     for c in range(numbers):
         variance[c] = strange * math.exp(variance[c])
+    work.row[at.UNKNOWN] = 0
     if doubtful:
         _add_doubt(plan, asset, work, numbers)
+        _allow_for_absent(plan, asset, work, numbers)
+    unknown, lingering = work.row[at.UNKNOWN], ch[at.LINGERING]
+    for c in range(monitored):
+        left = lingering[c] + (unknown[c] - lingering[c]) / ABSENT_SPAN
+        lingering[c] = left if left > 1e-9 else 0.0
+        unknown[c] = max(unknown[c], left)
     for lag in range(LAGS):
         unknown = 1 - asset.own[at.LAG_TRUST + lag]
         if unknown > 1e-3:
@@ -193,7 +243,7 @@ def describe_rows(
         for c in range(numbers):
             inputs[0, c] = values[i, c]
         _add_terms(terms, values[i], inputs[0])
-        for lag in range(1 + LAGS if i == 0 else 0):
+        for lag in range(at.INPUT_ROWS if i == 0 else 0):
             for k in range(inputs.shape[1]):
                 inputs[lag, k] = inputs[0, k]
         if wanted[i]:

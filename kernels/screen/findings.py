@@ -10,7 +10,7 @@ import numpy as np
 from kernels.compile import step
 from kernels.hotelling import hotelling_contributions, hotelling_score_deviation
 from kernels.screen import layout as at
-from kernels.screen.baseline import restart_level, take_back_level
+from kernels.screen.baseline import YOUNG_LEVEL, restart_level, take_back_level
 from kernels.screen.evidence import CALM_SCORE, clear_evidence, fill_vector, score_of, smoothed
 from kernels.screen.expected import DOUBT_FACTOR
 from kernels.screen.persistence import (
@@ -22,12 +22,13 @@ from kernels.screen.persistence import (
     still_over,
 )
 from kernels.screen.records import refresh_due, report
-from kernels.screen.slopes import forget_waiting
-from kernels.screen.teaching import forget_pending
+from kernels.screen.slopes import begin_flight, forget_waiting
+from kernels.screen.teaching import forget_pending, get_used_to
 
 RELEASE_SCORE = 0.6
 RELEASE_SIZE = 0.5  # of the deviation that was found
 SUDDEN_SPAN = 12.0
+SLIGHT_SCORE = 2.0
 MOST_DOUBT = 25.0  # inputs are clamped, so no error in one counts for more
 BLAMED = 3  # channels that a joint finding names
 
@@ -54,14 +55,20 @@ def _reference(asset: at.Asset, work: at.Work, k: int, c: int) -> float:
 
 
 @step
+def _observed(asset: at.Asset, k: int, c: int, expected: float) -> float:
+    """The reading; or, for a slight change that one reading would hide, the moving mean."""
+    if at.SPANS[k] > SUDDEN_SPAN and score_of(asset.bank, k, c) < SLIGHT_SCORE:
+        return expected + asset.channel[at.SCALE, c] * smoothed(asset.bank, k, c)
+    return asset.channel[at.LAST, c]
+
+
+@step
 def _report(
     asset: at.Asset, work: at.Work, findings: np.ndarray, c: int, phase: int, score: float
 ) -> None:
     ch, k = asset.channel, int(asset.channel[at.FOUND, c]) - 1
-    observed, expected = (
-        ch[at.LAST, c],
-        ch[at.CENTRE, c] + ch[at.SCALE, c] * ch[at.SEEN_EXPECTED, c],
-    )
+    expected = ch[at.CENTRE, c] + ch[at.SCALE, c] * ch[at.SEEN_EXPECTED, c]
+    observed = _observed(asset, k, c, expected)
     report(findings, at.ANOMALY, c, phase, ch[at.FOUND_ONSET, c], score, observed, expected, k)
 
 
@@ -147,6 +154,22 @@ def _quarantine(plan: at.Plan, asset: at.Asset, work: at.Work, c: int) -> None:
             clear_evidence(asset, j)
             take_back_level(ch, j)
             forget_waiting(asset, j)
+        if ch[at.FOUND, c] == at.CARRIED + 1 and plan.coupling[c, j] > 0 and not ch[at.FOUND, j]:
+            ch[at.LEVEL_VARIANCE, j] += plan.coupling[c, j] * error**2  # misled since take-off
+            ch[at.LEVEL_ROWS, j] = 0
+            begin_flight(asset, j)
+
+
+@step
+def carry_over(asset: at.Asset, c: int) -> None:
+    """Hold a level into the next flight, unsure of it by as much as flights differ."""
+    ch = asset.channel
+    ch[at.LEVEL_VARIANCE, c], ch[at.LEVEL_ROWS, c] = 2 * ch[at.FLIGHT_VARIANCE, c], 0
+    ch[at.LEVEL_OLD, c] = ch[at.LEVEL_OLDER, c] = np.nan
+    for k in range(at.STATISTICS):
+        asset.bank[at.WEIGHT, k, c] = asset.bank[at.SQUARES, k, c] = 0
+    if _against_past(int(ch[at.FOUND, c]) - 1):  # the new flight has no past yet
+        ch[at.FOUND, c] = at.LEVEL_MID + 1
 
 
 @step
@@ -196,6 +219,7 @@ def _follow(asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> Non
             asset, work, findings, c, at.ENDED if ended else at.FIRM if firm else at.FADING, score
         )
     if ended:
+        get_used_to(asset, c)
         ch[at.FOUND, c] = ch[at.OVER_RUN, c] = 0
         ch[at.CALM_RUN, c] = asset.own[at.JUDGED_ROWS] - ch[at.CALM_RUN, c]  # when the calm began
         if asset.own[at.REPLACED] == c:
@@ -228,12 +252,10 @@ def _blame(
             c = other if share[other] > share[c] else c
         if share[c] >= most / 2 or phase == at.ENDED:
             expected = ch[at.CENTRE, c] + ch[at.SCALE, c] * _reference(asset, work, at.INSTANT, c)
-            onset, strength, k = (
-                state[at.JOINT_ONSET, joint],
-                score * share[c] / most,
-                at.STATISTICS + joint,
-            )
-            report(findings, at.JOINT, c, phase, onset, strength, ch[at.LAST, c], expected, k)
+            observed = _observed(asset, at.JOINT_SOURCES[joint], c, expected)
+            onset, strength = state[at.JOINT_ONSET, joint], score * share[c] / most
+            k = at.STATISTICS + joint
+            report(findings, at.JOINT, c, phase, onset, strength, observed, expected, k)
         share[c] = -1
 
 
@@ -264,6 +286,10 @@ def judge(plan: at.Plan, asset: at.Asset, work: at.Work, findings: np.ndarray) -
     for c in range(asset.bank.shape[2]):
         if ch[at.FOUND, c]:
             _follow(asset, work, c, findings)
+        elif ch[at.SENSOR_FAULT, c]:
+            if row[at.SCORE, c] > 0:  # what it read as it failed is no evidence
+                clear_evidence(asset, c)
+                take_back_level(ch, c)
         elif row[at.SCORE, c] >= 1:
             ch[at.OVER_RUN, c] += row[at.PRECISION, c] > 0
             due |= ch[at.OVER_RUN, c] >= PERSISTENCE
@@ -288,6 +314,8 @@ def judge(plan: at.Plan, asset: at.Asset, work: at.Work, findings: np.ndarray) -
 def set_holds(asset: at.Asset, hold: np.ndarray) -> bool:
     """Mark the channels that must not be learned from. Returns whether there is any."""
     ch, joint, some = asset.channel, has_joint_finding(asset), False
+    for c in range(len(hold) if joint else 0):  # an earlier flight's fault explains it
+        joint &= not (ch[at.FOUND, c] and ch[at.LEVEL_ROWS, c] < YOUNG_LEVEL)
     for c in range(len(hold)):
         hold[c] = (
             joint | (ch[at.FOUND, c] > 0) | (ch[at.OVER_RUN, c] > 0) | (ch[at.EXCEEDED, c] != 0)

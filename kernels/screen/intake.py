@@ -10,7 +10,8 @@ from kernels.screen.persistence import RELAPSE
 from kernels.screen.records import refresh_due, report
 
 HUGE = 1e18  # no sensor reads this, and its square still fits float32
-BAD_READINGS = 3  # in a row, before the sensor is at fault
+BAD_READINGS = 3  # before the sensor is at fault
+FORGIVEN = 0.25  # of them, by each good reading
 GOOD_READINGS = 10  # in a row, before it is believed again
 LIMIT_MARGIN, SPAN_MARGIN = 0.02, 0.1  # of the limit, and of both; any closer is still hovering
 WELL_INSIDE, INSIDE = 30, 600  # readings in a row that end an exceedance
@@ -69,6 +70,9 @@ def _check_sensor(asset: at.Asset, c: int, findings: np.ndarray) -> None:
         phase, onset = at.ENDED if ended else at.FIRM, ch[at.SENSOR_ONSET, c]
         report(findings, fault, c, phase, onset, 1.0, ch[at.SENSOR_VALUE, c], np.nan, 0.0)
     ch[at.SENSOR_FAULT, c] = 0 if ended else fault
+    own = asset.own
+    if ended and own[at.LAST_T] - ch[at.SENSOR_ONSET, c] > own[at.FLIGHT_ROWS] * own[at.PERIOD] / 2:
+        own[at.REJOINED] = 1
 
 
 @inlined
@@ -80,7 +84,8 @@ def _learn_runs(ch: np.ndarray, c: int, changed: bool, monitored: bool) -> None:
         ch[at.ABSENT_LIMIT, c] = max(ch[at.ABSENT_LIMIT, c], RUN_FACTOR * ch[at.ABSENT_RUN, c])
     if changed:
         ch[at.LONGEST_SAME, c] = max(ch[at.LONGEST_SAME, c], ch[at.SAME_RUN, c] + 1)
-        limit = max(RUN_FACTOR * ch[at.LONGEST_SAME, c], LEAST_RUN)
+        # Squared: a coarse gauge that has only been seen moving rests far longer once it settles.
+        limit = max(RUN_FACTOR * ch[at.LONGEST_SAME, c] ** 2, LEAST_RUN)
         lively = ch[at.READINGS, c] > 2 * limit  # long enough to have shown a longer run
         ch[at.SAME_LIMIT, c] = limit if lively and monitored else np.inf
 
@@ -132,7 +137,8 @@ def take_in(
             ch[at.GOOD_RUN, c] += 1
             ch[at.READINGS, c] += 1
             ch[at.LAST, c], ch[at.GOOD_T, c] = x, t
-            ch[at.SINCE_READING, c] = ch[at.ABSENT_RUN, c] = ch[at.BAD_RUN, c] = 0
+            ch[at.SINCE_READING, c] = ch[at.ABSENT_RUN, c] = 0
+            ch[at.BAD_RUN, c] = max(min(ch[at.BAD_RUN, c], BAD_READINGS) - FORGIVEN, 0.0)
         if ch[at.EXCEEDED, c] or x > spec[at.LIMIT_MAX, c] or x < spec[at.LIMIT_MIN, c]:
             _check_limit(plan, asset, c, x, findings)
         if (

@@ -30,7 +30,7 @@ class Asset(NamedTuple):
     own: np.ndarray  # [OWN]
     recent: np.ndarray  # [3, RECENT_MESSAGES]: seq, t and a fingerprint of the values
     channel: np.ndarray  # [CHANNEL_ROWS, channels]
-    inputs: np.ndarray  # [1 + lags, inputs]: standardised now, then through each lag
+    inputs: np.ndarray  # [INPUT_ROWS, inputs], standardised
     bank: np.ndarray  # [BANK_FIELDS, STATISTICS, monitored]
     joint: np.ndarray  # [JOINT_FIELDS, JOINTS]
     slopes: np.ndarray  # [slopes + 1, slopes, monitored]: their covariance, then their estimate
@@ -63,12 +63,15 @@ LIMIT_MIN, LIMIT_MAX, RANGE_MIN, RANGE_MAX, GATE_MIN, GATE_MAX, RESOLUTION, SPEC
     COUNTER, SAMPLES, DUPLICATES, BAD_TIMES, LOST, BAD_VALUES, STATUS,
     LAST_T, PERIOD, ODD_T, LAST_SEQ, ODD_SEQ,
     SETTLING, LAST_OPEN_T, FLIGHT_ROWS, JUDGED_ROWS, SPIKED, REPLACED,
-    SLOTS, BUCKET_ROWS, SLOWEST, GRADUATED,
+    SLOTS, BUCKET_ROWS, SLOWEST, GRADUATED, BRIDGES, BRIDGE_ROWS, REJOINED,
     LAG_TRUST,  # one for each lag
-) = range(23)  # fmt: skip
+) = range(26)  # fmt: skip
 LAG_SPANS = (8.0, 40.0, 200.0)
 OWN = LAG_TRUST + len(LAG_SPANS)
 RECENT_MESSAGES = 256
+
+# Asset.inputs: now, through each lag, and then the last two and the median of all three
+BEFORE, EARLIER, STEADY, INPUT_ROWS = range(1 + len(LAG_SPANS), 5 + len(LAG_SPANS))
 
 # Asset.channel
 (
@@ -79,7 +82,7 @@ RECENT_MESSAGES = 256
     # Hard limits
     EXCEEDED, PEAK, LIMIT_ONSET, LIMIT_END, INSIDE_RUN, WELL_INSIDE_RUN, INSIDE_NEEDED,
     # Units. Everything below is in standard units: (reading - CENTRE) / SCALE
-    CENTRE, SCALE, LOWEST, HIGHEST, COUNT, QUIET, DOUBT,
+    CENTRE, SCALE, LOWEST, HIGHEST, COUNT, QUIET, DOUBT, LINGERING,
     # The asset's baseline over flights, and its level in this one
     BASE, BASE_VARIANCE, FLIGHT_VARIANCE, FLIGHTS, LEVEL, LEVEL_VARIANCE, LEVEL_ROWS,
     LEVEL_OLD, LEVEL_OLDER, WIDTH, WANDER,
@@ -91,7 +94,7 @@ RECENT_MESSAGES = 256
     FOUND, FOUND_SIZE, FOUND_PEAK, FOUND_ONSET, OVER_RUN, CALM_RUN, CALM_NEEDED, SEEN_EXPECTED,
     # Learning without a model. The last two have a bucket for committed, older and newer rows.
     LONGEST_SAME, WARM_ROWS, CONDITION_MEAN, CONDITION_SQUARES, DEPARTED_RUN, SEEN, TAUGHT,
-) = range(67)  # fmt: skip
+) = range(68)  # fmt: skip
 LAG_PRODUCT = TAUGHT + 3
 EXPECTED_LAGS = LAG_PRODUCT + 3  # one for each lag
 CHANNEL_ROWS = EXPECTED_LAGS + len(LAG_SPANS)
@@ -127,8 +130,9 @@ VOTES = STATISTICS + JOINTS  # the forest's, which the second stage judges
 (
     READING,  # in its own units; NaN if absent, invalid or from a failed sensor
     PREDICTED, VARIANCE, RESIDUAL, DEVIATION, PRECISION, RECENT_RESIDUAL, RECENT_PRECISION,
+    UNKNOWN,  # how far absent inputs may have moved it
     BAND, SCORE, VALUE, VALUE_PRECISION, VECTOR, WORK_ROWS,
-) = range(14)  # fmt: skip
+) = range(15)  # fmt: skip
 
 # The columns of a finding. A finding is reported when it starts and ends, and every REFRESH rows
 # between, so that the second stage needs no history.

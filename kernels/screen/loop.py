@@ -9,10 +9,12 @@ from kernels.compile import kernel, step
 from kernels.screen import layout as at
 from kernels.screen.baseline import (
     LEAST_FLIGHT_ROWS,
+    beyond,
     compare_with_level,
     end_flight,
     learn_level,
     mark_level,
+    restart_level,
 )
 from kernels.screen.clock import advance_clock, is_repeat
 from kernels.screen.evidence import (
@@ -24,9 +26,9 @@ from kernels.screen.evidence import (
     weigh_together,
 )
 from kernels.screen.expected import expect, follow_inputs
-from kernels.screen.findings import BLAMED, has_joint_finding, judge, set_holds
+from kernels.screen.findings import BLAMED, carry_over, has_joint_finding, judge, set_holds
 from kernels.screen.intake import take_in
-from kernels.screen.slopes import begin_flight, compare_with_own, queue_and_learn
+from kernels.screen.slopes import begin_flight, compare_with_own, forget_slopes, queue_and_learn
 from kernels.screen.teaching import (
     TAUGHT_READINGS,
     graduate,
@@ -51,11 +53,30 @@ def new_findings_table(channels: int) -> np.ndarray:
 def _start_flight(plan: at.Plan, asset: at.Asset) -> None:
     if asset.own[at.FLIGHT_ROWS] < LEAST_FLIGHT_ROWS or plan.settings[at.SELF_TAUGHT]:
         return
+    if asset.own[at.PERIOD] >= FLIGHT_SECONDS:  # each sample is a flight, and one level spans them
+        return
     asset.own[at.FLIGHT_ROWS] = 0
+    ch, shared = asset.channel, has_joint_finding(asset)
     for c in range(asset.bank.shape[2]):
-        if not asset.channel[at.FOUND, c] and not has_joint_finding(asset):
-            end_flight(asset.channel, c)
-            begin_flight(asset, c)
+        shared &= ch[at.FOUND, c] == 0
+    for c in range(asset.bank.shape[2]):
+        begin_flight(asset, c)
+        clear_evidence(asset, c)
+        if ch[at.FOUND, c] or shared:
+            carry_over(asset, c)
+        else:
+            end_flight(ch, c)
+
+
+@step
+def _rejoin(asset: at.Asset) -> None:
+    """A sensor is back after most of a flight, so what was learned without it does not apply."""
+    asset.own[at.REJOINED] = asset.channel[at.LINGERING] = asset.channel[at.DOUBT] = 0
+    asset.own[at.SETTLING] = at.LAG_SPANS[-1]
+    for c in range(asset.bank.shape[2]):
+        if not asset.channel[at.FOUND, c]:
+            restart_level(asset.channel, c)
+            forget_slopes(asset, c)
             clear_evidence(asset, c)
 
 
@@ -104,7 +125,9 @@ def _follow_expected(asset: at.Asset, work: at.Work) -> None:
                 if row[at.RECENT_PRECISION, c] > 0
                 else row[at.DEVIATION, c]
             )
-            past[c] += rate * (asset.inputs[0, c] - (0.0 if ch[at.FOUND, c] else own) - past[c])
+            past[c] += rate * (
+                asset.inputs[at.STEADY, c] - (0.0 if ch[at.FOUND, c] else own) - past[c]
+            )
 
 
 @step
@@ -165,7 +188,8 @@ def _describe(
     ch, row = asset.channel, work.row
     for c in range(len(expected)):
         width, scale = asset.bank[at.NORMAL, at.INSTANT, c], ch[at.SCALE, c]
-        centre = ch[at.CENTRE, c] + scale * (row[at.PREDICTED, c] + ch[at.LEVEL, c])
+        level = row[at.RESIDUAL, c] - beyond(row[at.RESIDUAL, c] - ch[at.LEVEL, c], row[at.BAND, c])
+        centre = ch[at.CENTRE, c] + scale * (row[at.PREDICTED, c] + level)
         deviation = scale * math.sqrt(
             row[at.VARIANCE, c] * width * width + ch[at.LEVEL_VARIANCE, c]
         )
@@ -233,7 +257,11 @@ def screen_rows(
                 own[at.PERIOD] > 0 or elapsed == np.inf
             )
             if modelled:
-                expect(plan, asset, work, elapsed / (own[at.PERIOD] + 1e-300) if gap else 0.0)
+                unseen = elapsed / (own[at.PERIOD] + 1e-300) if gap else 0.0
+                if own[at.REJOINED]:
+                    _rejoin(asset)
+                    unseen = np.inf
+                expect(plan, asset, work, unseen)
             status[i], spike = at.GATED, False
             if _pass_gate(plan, asset, is_open, gap, elapsed == np.inf):
                 spike = _detect(plan, asset, work, flags, scores[i], findings)

@@ -38,6 +38,14 @@ def begin_flight(asset: at.Asset, c: int) -> None:
 
 
 @step
+def forget_slopes(asset: at.Asset, c: int) -> None:
+    asset.slopes[:, :, c] = 0
+    for i in range(1, asset.slopes.shape[1]):
+        asset.slopes[i, i, c] = SLOPE_PRIOR * asset.channel[at.TYPICAL_VARIANCE, c]
+    begin_flight(asset, c)
+
+
+@step
 def forget_waiting(asset: at.Asset, c: int) -> None:
     for slot in range(RING_SLOTS):
         asset.ring[slot, VARIANCE, c] = asset.ring[slot, RECENT_SUM, c] = 0
@@ -124,7 +132,8 @@ def _learn_roughness(asset: at.Asset, work: at.Work, slot: np.ndarray) -> None:
     """How much this asset's residuals jump about, against the fleet's. A drift adds little."""
     ch = asset.channel
     for c in range(asset.bank.shape[2]):
-        if slot[RECENT_WEIGHT, c] > 0 and not work.hold[c]:
+        muted = ch[at.LINGERING, c] ** 2 > 0.1 * ch[at.TYPICAL_VARIANCE, c]  # by an absent input
+        if slot[RECENT_WEIGHT, c] > 0 and not work.hold[c] and not muted:
             ch[at.ROUGH_SLOTS, c] = slots = min(ch[at.ROUGH_SLOTS, c] + 1, ROUGH_MEMORY)
             ch[at.ROUGHNESS, c] += (slot[ROUGH, c] - ch[at.ROUGHNESS, c]) / (ROUGH_PRIOR + slots)
 

@@ -18,6 +18,7 @@ TRIMMED = 2  # readings at each end that the warm-up ignores
 TAUGHT_READINGS = 7200  # after these the spreads are held, lest a slow drift widen them
 TESTS_PER_ROW = 4.0  # effective tests of a channel, with a margin
 REGIME_DEVIATIONS, REGIME_READINGS = 6.0, 3
+MILD_SCORE, WIDEN_BY = 3.5, 1.4
 COMMITTED, OLDER, NEWER = range(3)
 TAUGHT_STATISTICS = (at.RANK, at.STEP, *range(at.INSTANT, at.CARRIED))
 
@@ -93,6 +94,17 @@ def forget_pending(asset: at.Asset, c: int) -> None:
 
 
 @step
+def get_used_to(asset: at.Asset, c: int) -> None:
+    """A mild finding that ends while the noise is being learned may be a rhythm not yet seen."""
+    ch = asset.channel
+    if 0 < ch[at.TAUGHT, c] < TAUGHT_READINGS and ch[at.FOUND_PEAK, c] < MILD_SCORE:
+        for k in TAUGHT_STATISTICS:
+            power = 6 if k == at.STEP else 2
+            spread = WIDEN_BY * asset.bank[at.NORMAL, k, c]
+            asset.bank[at.TAUGHT_SQUARES, k, c] = ch[at.TAUGHT, c] * spread**power
+
+
+@step
 def regime_changed(asset: at.Asset, reading: np.ndarray) -> bool:
     """Whether a condition has left the range that the baselines were learned in."""
     ch, changed = asset.channel, False
@@ -145,7 +157,10 @@ def study(asset: at.Asset, work: at.Work) -> None:
             continue
         for k in TAUGHT_STATISTICS:
             most = 2 * STEP_CLIP * (bank[at.NORMAL, k, c] if ch[at.TAUGHT, c] else 2 * at.SPANS[k])
-            bank[at.TAUGHT_SQUARES + NEWER, k, c] += min(abs(bank[at.Z, k, c]), most) ** 2
+            square = min(abs(bank[at.Z, k, c]), most) ** 2
+            # Where the step test's noise model holds, half its square is at most exponential.
+            # The third moment of that tells how much heavier its tail is.
+            bank[at.TAUGHT_SQUARES + NEWER, k, c] += square**3 / 48 if k == at.STEP else square
         x = min(max(bank[at.Z, at.INSTANT, c], -2 * STEP_CLIP), 2 * STEP_CLIP)
         ch[at.TAUGHT + NEWER, c] += 1
         ch[at.LAG_PRODUCT + NEWER, c] += x * ch[at.SEEN, c]
@@ -167,7 +182,7 @@ def _set_thresholds(plan: at.Plan, asset: at.Asset, c: int, z: float) -> float:
         normal = math.sqrt(max(squares[k] / readings, variance * 0.8))
         limit = cautious(z, max(readings / (at.SPANS[k] + 2 * slow), 0.5))
         if k == at.STEP:
-            normal = 1.0
+            normal = max(squares[k] / readings, 1.0) ** (1 / 6)
         elif k == at.RANK:
             normal = math.sqrt(max(squares[k] / readings, 1.0))
             limit = max(limit, plan.settings[at.RANK_LEAST])

@@ -7,6 +7,8 @@ from pydantic import Field, field_validator, model_validator
 
 from monitor.config.base import Section, quantity, seconds
 
+LEAST_BUDGET = 100.0  # samples; a default in hours must not mean an alert on every flight
+
 
 class Bounds(Section):
     min: float | None = None
@@ -50,7 +52,7 @@ class Budget(NamedTuple):
     unit: Literal["seconds", "samples"]
 
     def samples(self, period: float) -> float:
-        return self.amount if self.unit == "samples" else self.amount / period
+        return max(self.amount / (1 if self.unit == "samples" else period), LEAST_BUDGET)
 
 
 class Alerts(Section):

@@ -1,12 +1,14 @@
 """RFAD's place in the second stage: its votes become scores, and its scores findings."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from kernels.screen import layout as at
 from kernels.votes import MOST_FROM_ONE_ROW, judge_votes, new_votes
 from monitor.config import Config
+from monitor.detect.codes import UNSEEN
 from monitor.detect.finding import Finding
 from monitor.detect.plan import budget_factor
 from monitor.detect.rfad import Rfad
@@ -14,7 +16,13 @@ from monitor.detect.screened import WATCHING, Screened
 from monitor.model import Model, array
 
 BLAMED = 3
-State = tuple[np.ndarray, np.ndarray]  # the decayed codes, and the smoothed votes
+
+
+@dataclass(slots=True)
+class State:
+    codes: np.ndarray  # decayed
+    votes: np.ndarray  # smoothed
+    unseen_code: str = ""  # the latest
 
 
 class ForestWatch:
@@ -25,33 +33,50 @@ class ForestWatch:
         self._margin = max(margin * budget_factor(config, model.parts["screen"]), 1e-9)
 
     def new_state(self) -> State:
-        return self._rfad.new_state(), new_votes()
+        return State(self._rfad.new_state(), new_votes())
 
     def process(
         self, state: State, screened: Screened, shed: bool
     ) -> tuple[np.ndarray, list[tuple[int, list[Finding]]]]:
         """Each row's score, and the findings by row."""
-        features = self._rfad.features(state[0], screened)
+        features = self._rfad.features(state.codes, screened)
         if shed:
             return np.full(len(screened), np.nan, np.float32), []
         scores = (self._rfad.score(features) - np.float32(self._usual)) / np.float32(self._margin)
+        repeats = features[:, -1] - 1  # of unseen codes, beyond a lone one
+        np.maximum(scores, repeats, out=scores, where=repeats > 0)
         unseen: dict[int, dict[str, str]] = {}
         for row, name, text in self._rfad.novelties(screened):
             scores[row] = MOST_FROM_ONE_ROW
             unseen.setdefault(row, {})[name] = text
         scores[screened.status != WATCHING] = np.nan
         table = np.empty((len(screened) // 2 + 4, at.FINDING_FIELDS))
-        judge_votes(state[1], scores, screened.t, screened.first, table)
+        judge_votes(state.votes, scores, screened.t, screened.first, table)
+        lines = {int(line[at.ROW]): line for line in table[1 : 1 + int(table[0, at.KIND])].tolist()}
         found = []
-        for line in table[1 : 1 + int(table[0, at.KIND])].tolist():
-            row = int(line[at.ROW])
-            found.append((row, self._blame(screened, features[row], line, unseen.get(row, {}))))
+        for row in sorted(lines.keys() | unseen.keys()):
+            novel = unseen.get(row, {})
+            state.unseen_code = novel.get(UNSEEN, state.unseen_code)
+            if row in lines:
+                found.append(
+                    (
+                        row,
+                        self._blame(screened, features[row], lines[row], novel, state.unseen_code),
+                    )
+                )
         return scores, found
 
     def _blame(
-        self, screened: Screened, features: np.ndarray, line: list[float], unseen: dict[str, str]
+        self,
+        screened: Screened,
+        features: np.ndarray,
+        line: list[float],
+        unseen: dict[str, str],
+        code: str,
     ) -> list[Finding]:
         row, config = int(line[at.ROW]), self._config
+        if features[-1] > 2:
+            unseen = {UNSEEN: code} | unseen
         blamed = [(name, 1.0) for name in unseen] or self._rfad.blame(features)[:BLAMED]
         if not blamed:
             farthest = np.nan_to_num(np.abs(features[: len(config.monitored)])).argmax()
@@ -77,7 +102,7 @@ class ForestWatch:
                         expected,
                         at.VOTES,
                         config.channels[name].unit if name in config.channels else "",
-                        unseen.get(name, ""),
+                        code if name == UNSEEN else unseen.get(name, ""),
                     )
                 )
         return findings

@@ -144,7 +144,7 @@ def _blank_asset(
         own,
         np.full((3, at.RECENT_MESSAGES), np.nan),
         channel,
-        np.zeros((1 + LAGS, plan.weights.shape[1] + len(plan.terms))),
+        np.zeros((at.INPUT_ROWS, plan.weights.shape[1] + len(plan.terms))),
         np.zeros((at.BANK_FIELDS, at.STATISTICS, monitored)),
         new_persistence(at.JOINTS),
         np.zeros((count + 1, count, monitored)),

@@ -62,7 +62,7 @@ def test_a_damaged_model_is_refused(engine, model, tmp_path):
 
 
 def test_too_little_to_learn_from_is_explained():
-    with pytest.raises(UserError, match="rows that pass the gate on a; the logs have 0"):
+    with pytest.raises(UserError, match=r"rows that pass the gate on a, .*; the logs have 0"):
         train(configure("abc", gate={"a": {"min": 500}}), [block(noise(500))])
     values = noise(500)
     values[:, 1] = np.nan

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from kernels.screen import layout as at
 from kernels.screen import slopes
-from kernels.screen.expected import MOST_STRANGE, STRANGE_RISE
+from kernels.screen.expected import BRIDGES, MOST_STRANGE, STRANGE_RISE
 from kernels.screen.teaching import cautious, rare_deviate
 from monitor.demo.simulator import fly
 from monitor.detect.screen import Screen
@@ -25,10 +25,14 @@ def twin(engine, model):
         for i, j, level in part["terms"]
     ]
     now = np.c_[z, np.transpose(terms)]
-    lags = [
-        now[0] + lfilter([0, 1 / span], [1, 1 / span - 1], now - now[0], axis=0)
-        for span in at.LAG_SPANS
-    ]
+    padded = np.vstack([np.zeros((2, now.shape[1])), now])
+    steady = np.median([padded[:-2], padded[1:-1], padded[2:]], axis=0)
+    lags = []
+    for span in at.LAG_SPANS:
+        lag = [now[0], *steady[: BRIDGES - 1]]
+        for row in steady[BRIDGES - 1 : -1]:
+            lag.append(lag[-1] + (row - lag[-1]) / span)
+        lags.append(np.array(lag))
     predicted = (
         np.hstack([now, *lags])[:, : len(part["weights"]) - 1] @ part["weights"][:-1]
         + part["weights"][-1]
@@ -44,7 +48,7 @@ def twin(engine, model):
         :, None
     ]
     for span, doubt in zip(at.LAG_SPANS, part["lag doubt"], strict=True):
-        variance += (1 - 1 / span) ** (2 * np.arange(len(z)))[:, None] * doubt
+        variance += (1 - 1 / span) ** (2 * (np.arange(len(z)) - BRIDGES + 1))[:, None] * doubt
     screened, trace = Screen(engine, model).trace(flight)
     rows = screened.status == WATCHING
     return (

@@ -120,3 +120,30 @@ def test_conditions_unlike_training_widen_the_band_but_do_not_blind(engine, mode
     high = altered(engine, flight, "Altitude", 15_000)
     usual, wide = (Screen(engine, model).trace(f)[0].spread[900] for f in (flight, high))
     np.testing.assert_allclose(wide / usual, MOST_STRANGE**0.5, rtol=0.3)
+
+
+@pytest.mark.parametrize("row", [0, 900])
+@pytest.mark.parametrize(("name", "change"), [("EGT", np.nan), ("EGT", -600), ("Throttle", -60)])
+def test_one_bad_reading_spoils_nothing(engine, model, name, change, row):
+    flight = altered(engine, flights(1)[0], name, change, row, row + 1)
+    assert events(engine, flight, model=model) == []
+
+
+@pytest.mark.parametrize("start", [0, 700])
+@pytest.mark.parametrize("name", ["Throttle", "N2", "TAT", "Bleed"])
+def test_an_input_that_comes_back_spoils_nothing(engine, model, name, start):
+    found = events(engine, altered(engine, flights(1)[0], name, np.nan, start, 1000), model=model)
+    assert story(found) == [("raised", "sensor", name), ("cleared", "sensor", name)]
+
+
+def test_a_stuck_sensor_leaves_no_evidence_behind(engine, model):
+    flight = flights(1)[0]
+    egt = flight.values[:, engine.names.index("EGT")]
+    egt[600:1000] = egt[600]
+    assert story(events(engine, flight, model=model))[-1] == ("cleared", "sensor", "EGT")
+
+
+def test_a_recurring_unseen_code_is_named(engine, model):
+    flight = flights(1)[0]
+    flight.codes = sorted([*flight.codes, *((row, "ZZ") for row in range(900, 1100, 5))])
+    assert "'ZZ'" in events(engine, flight, model=model)[0]["summary"]

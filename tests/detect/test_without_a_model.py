@@ -126,3 +126,23 @@ def test_nothing_is_judged_behind_a_gate_or_while_it_settles():
     assert judged.events == []
     assert (judged.screened.status[2000:2210] == GATED).all()
     assert judged.screened.status[2210] == WATCHING
+
+
+@pytest.mark.parametrize("rhythm", ["held", "cycle"])
+def test_a_rhythm_that_the_step_test_does_not_expect_is_learned(rhythm):
+    x = noise(36_000, 1)[:, 0]
+    x = np.repeat(x[::10], 10) if rhythm == "held" else x + 2 * np.sin(np.arange(len(x)) / 95)
+    raised = [e["t"] for e in events(configure("a"), block(x)) if e["state"] == "raised"]
+    assert len(raised) <= 6 and sum(t > 7200 for t in raised) <= 2
+
+
+def test_a_coarse_gauge_that_settles_is_not_stuck():
+    warming = np.minimum(np.arange(500) // 5, 80) + 300
+    assert [e for e in events(configure("a"), block(warming)) if e["kind"] == "sensor"] == []
+
+
+def test_a_sensor_that_flickers_out_of_range_is_at_fault():
+    x = noise(1000, 1)[:, 0]
+    x[500::3] = x[501::3] = 9999
+    found = events(configure({"a": {"range": {"max": 2000}}}), block(x))
+    assert story(found) == [("raised", "sensor", "a")]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
+from kernels.screen import layout as at
 from kernels.screen.expected import LAGS, describe_rows
 from monitor.config import Config
 from monitor.ground.training.healthy import Healthy
@@ -34,6 +35,12 @@ class Design:
     @property
     def inputs(self) -> int:
         return self.numbers + len(self.terms)
+
+
+def run_means(group: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted mean of each run of equal `group`."""
+    starts = np.flatnonzero(np.diff(group, prepend=-1))
+    return np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts)
 
 
 def _terms(config: Config, logs: Sequence[Healthy]) -> np.ndarray:
@@ -91,7 +98,7 @@ def make_design(config: Config, logs: Sequence[Healthy], sensors: Part) -> Desig
             terms,
             monitored,
             numbers,
-            np.zeros((1 + LAGS, inputs)),
+            np.zeros((at.INPUT_ROWS, inputs)),
             features,
             activity,
             wanted,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import eigh
 
-from monitor.ground.training.design import Design
+from monitor.ground.training.design import Design, run_means
 from monitor.ground.training.healthy import Healthy
 from monitor.ground.training.tails import caution
 from monitor.model import Part
@@ -20,12 +20,6 @@ SURE_TREND = 2.5  # standard errors
 OTHER_WAYS = 0.6  # the weight of the rest, once wear is known
 
 
-def _means(group: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted mean of each run of equal `group`."""
-    starts = np.flatnonzero(np.diff(group, prepend=-1))
-    return np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts)
-
-
 def _wary_variance(deviations: np.ndarray, freedom: int) -> np.ndarray:
     return (
         (deviations**2).sum(axis=0)
@@ -38,14 +32,14 @@ def describe_fleet(
     logs: Sequence[Healthy], design: Design, residuals: np.ndarray, variance: np.ndarray
 ) -> Part:
     """Where the logs cannot tell flights from assets, both are taken to differ by the whole."""
-    levels = _means(design.log, residuals, 1 / variance)
+    levels = run_means(design.log, residuals, 1 / variance)
     _, asset = np.unique([logs[i].block.asset for i in np.unique(design.log)], return_inverse=True)
     assets = asset.max() + 1
     own = np.array([levels[asset == a].mean(axis=0) for a in range(assets)])
     if len(levels) - assets >= 3:
         flight = _wary_variance(levels - own[asset], len(levels) - assets)
     else:
-        stretches = levels if len(levels) > 1 else _means(design.fold, residuals, 1 / variance)
+        stretches = levels if len(levels) > 1 else run_means(design.fold, residuals, 1 / variance)
         flight = _wary_variance(stretches - stretches.mean(axis=0), max(len(stretches) - 1, 1))
     base = (
         _wary_variance(own, assets - 1)
@@ -65,7 +59,7 @@ def wear_directions(
     most for their noise. If the logs also trend with age in those ways, that trend is the wear.
     """
     standard = (residuals / np.sqrt(variance))[:, lively]
-    levels = _means(design.log, standard, np.ones_like(standard))
+    levels = run_means(design.log, standard, np.ones_like(standard))
     if len(levels) < DIRECTION_LOGS or not lively.any():
         return np.zeros((0, design.monitored))
     owner = np.unique(design.log, return_inverse=True)[1]
@@ -74,8 +68,8 @@ def wear_directions(
     within = np.atleast_2d(np.cov(noise / width, rowvar=False)) + 0.05 * np.eye(len(width))
     ways = eigh(np.atleast_2d(np.cov(levels / width, rowvar=False)), within)[1].T[::-1][:DIRECTIONS]
     place = np.arange(len(owner), dtype=float)[:, None]
-    age = place - _means(owner, place, np.ones_like(place))[owner]
-    trends = _means(owner, age * (noise / width) @ ways.T, np.ones_like(age))
+    age = place - run_means(owner, place, np.ones_like(place))[owner]
+    trends = run_means(owner, age * (noise / width) @ ways.T, np.ones_like(age))
     t = trends.mean(axis=0) / (trends.std(axis=0, ddof=1) + 1e-300) * np.sqrt(len(trends))
     wear = np.where(abs(t) > SURE_TREND, trends.mean(axis=0), 0)
     chosen = np.vstack([ways, -ways])

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernels.screen import layout as at
 from monitor.config import Config
-from monitor.detect.plan import channel_spec
+from monitor.detect.plan import SETTLE_ROWS, channel_spec
 from monitor.detect.screen import Screen
 from monitor.errors import UserError
 from monitor.samples import Block
@@ -60,7 +60,10 @@ def prepare(config: Config, blocks: Sequence[Block]) -> list[Healthy]:
     logs = [log for log in logs if log.judged.any()]
     if (rows := sum(int(log.judged.sum()) for log in logs)) < LEAST_ROWS:
         gates = f" that pass the gate on {', '.join(config.gate)}" if config.gate else ""
-        raise UserError(f"training needs at least {LEAST_ROWS} rows{gates}; the logs have {rows}")
+        raise UserError(
+            f"training needs at least {LEAST_ROWS} rows{gates}, "
+            f"besides the first {SETTLE_ROWS} of each stretch; the logs have {rows}"
+        )
     readings = np.sum(
         [np.isfinite(log.block.values[log.judged]).sum(axis=0) for log in logs], axis=0
     )

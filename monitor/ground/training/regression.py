@@ -7,7 +7,7 @@ the whole Gram matrix serves them all.
 import numpy as np
 
 from kernels.screen.expected import LAGS
-from monitor.ground.training.design import Design
+from monitor.ground.training.design import Design, run_means
 from monitor.ground.training.healthy import FOLDS
 from monitor.model import Part
 
@@ -21,6 +21,7 @@ SPREAD_WORTH = 0.02  # or raise the held-out log-likelihood of a row by this
 TAIL = 5.0  # degrees of freedom of the residuals
 DUPLICATE = 0.995  # correlation, conditions apart, beyond which two channels are one quantity
 PARTNERS = 10
+STEADY, STEADY_LOGS = 0.9, 5  # the share of a condition's variance between logs, and the least logs
 FAMILIAR = 0.95  # the share of the training rows inside the envelope
 LEAST_REACH = 0.01  # its variance along any axis, in standard units
 LEAST_VARIANCE = 1e-12
@@ -48,6 +49,27 @@ def _same_quantity(design: Design) -> np.ndarray:
     same = np.eye(design.numbers, dtype=bool)
     same[:m, :m] |= abs(left.T @ left) > DUPLICATE
     return same
+
+
+def _add_steady_conditions(design: Design, rows: np.ndarray, weights: np.ndarray) -> None:
+    """Changes within a log say nothing of a condition that is steady in each; their levels do."""
+    m, log = design.monitored, design.log[rows]
+    if len(np.unique(log)) < STEADY_LOGS:
+        return
+    features = design.features[rows]
+    levels = run_means(log, features, np.ones((len(log), 1)))
+    conditions = np.arange(m, design.numbers)
+    steady = conditions[
+        levels[:, conditions].var(axis=0) > STEADY * features[:, conditions].var(axis=0)
+    ]
+    if not 0 < 2 * len(steady) < len(levels):
+        return
+    levels -= levels.mean(axis=0)
+    left = (levels[:, : design.numbers] - levels @ weights)[:, :m]
+    inverse = np.linalg.pinv(levels[:, steady])
+    hat = levels[:, steady] @ inverse
+    held_out = (left - hat @ left) / np.maximum(1 - np.diag(hat) - 1 / len(levels), 1e-6)[:, None]
+    weights[steady, :m] += inverse @ left * ((held_out**2).sum(axis=0) < (left**2).sum(axis=0) / 2)
 
 
 def _envelope(design: Design) -> np.ndarray:
@@ -193,6 +215,7 @@ class Regression:
             self._residuals(design.changes, weights) ** 2, rows, self._spread_ridges
         )
         variance = np.exp(self._activity @ spread)
+        _add_steady_conditions(design, rows, weights)
         residuals = self._residuals(design.features, weights)
         intercept = np.median(residuals[rows], axis=0)
         spread[:-1] /= self._activity_scale[:, None]

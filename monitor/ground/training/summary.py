@@ -37,7 +37,8 @@ class TrainingReport:
         lines = [
             f"Learned from {self.logs} log{'s' * (self.logs != 1)}: {self.rows:,} rows, "
             f"{self.judged:,} of them inside the gates.",
-            f"Held out and run through the alert path: {self._stretch(self.checked)}, "
+            f"Held out and run through the alert path: {self._stretch(self.checked)}"
+            f"{' (gated time included)' * (self.judged < 0.9 * self.rows)}, "
             f"with {self.alerts} alert{'s' * (self.alerts != 1)}.",
             f"Verified, at 95%: no more than one false alert in {self._stretch(self.verified)}.",
         ]
