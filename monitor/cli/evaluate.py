@@ -5,6 +5,7 @@ from click.core import ParameterSource
 
 from monitor.cli._options import config_option, json_option, load, logs_argument, model_option
 from monitor.cli._results import Share, plot_option, present, seed_option, weights_option
+from monitor.cli._scanning import spare
 
 WITH_LABELS = ("fpr", "tpr", "weights")
 WITHOUT_LABELS = ("channel", "trials", "within", "seed")
@@ -60,6 +61,8 @@ def command(
       onwing evaluate -c engine.toml -m engine.model --plot healthy.png held-out/
       onwing evaluate -c engine.toml -m engine.model --label fault --tpr 0.95 labelled/
     """
+    if label == "":
+        raise click.BadParameter("it needs the name of a column", param_hint="'--label'")
     source = click.get_current_context().get_parameter_source
     for name in WITHOUT_LABELS if label else WITH_LABELS:
         if source(name) is ParameterSource.COMMANDLINE:
@@ -67,8 +70,9 @@ def command(
     if source("fpr") is source("tpr") is ParameterSource.COMMANDLINE:
         raise click.UsageError("give --fpr or --tpr, not both")
 
-    from monitor.ground.logs import read_whole
+    from monitor.ground.logs import find_logs, read_whole
 
+    spare(plot, [config_path, model_path, *find_logs(logs)])
     config, model = load(config_path, model_path)
     blocks = read_whole(logs, config, label)
     if label:

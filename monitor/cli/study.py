@@ -122,6 +122,9 @@ def fusion(
       onwing study fusion classifiers.toml --write-cases cases.csv
       onwing study fusion classifiers.toml --ratings cases.csv
     """
+    if write_cases and (ratings or plot):
+        raise click.UsageError("--write-cases runs no study, so it takes no --ratings or --plot")
+
     from monitor.ground.studies import cases as sheet
     from monitor.ground.studies.classifiers import EXAMPLE, load_design
 

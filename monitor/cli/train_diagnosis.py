@@ -29,13 +29,10 @@ def command(
       onwing train-diagnosis -c engine.toml -m engine.model -o named.model --label fault cases/
     """
     from monitor.config import load_config
-    from monitor.errors import UserError
     from monitor.ground.diagnosis.training import train_diagnosis
     from monitor.ground.logs import find_logs, read_whole
     from monitor.model import load_model
 
-    if not output.parent.is_dir():
-        raise UserError(f"cannot write {output}: there is no folder {output.parent}")
     spare(output, [config_path, *find_logs(logs)])
     config = load_config(config_path)
     model = load_model(model_path, config)

@@ -69,7 +69,7 @@ def test_case_and_padding_do_not_count_and_blank_labels_are_skipped():
     ("log", "message"),
     [
         (labelled("helthy", "leak"), "no row is labelled 'healthy'.*helthy"),
-        (labelled("healthy", ""), "no fault to learn"),
+        (labelled("healthy", ""), "need faulty rows too"),
         (labelled("healthy", "Unknown"), "kept for faults like none"),
         (labelled(*map(str, range(100))), "right column"),
         (replace(run(0, 5), labels=None), "has no labels"),
@@ -135,6 +135,8 @@ def test_the_command_adds_a_diagnosis_that_scan_uses(base, tmp_path):
 
     over = onwing("train-diagnosis", "-m", before, "--label", "fault", "-o", logs[0], *logs)
     assert "also an input" in over.output
+    lost = onwing("train-diagnosis", "-m", before, "--label", "fault", "-o", after / "x", *logs)
+    assert "there is no folder" in lost.output
 
     done = onwing("train-diagnosis", "-m", before, "-o", after, "--label", "fault", *logs[:2])
     assert done.exit_code == 0, done.output

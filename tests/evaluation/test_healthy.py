@@ -68,6 +68,13 @@ def test_a_silent_channel_is_not_judged(evaluate_table, noise):
     assert ["not judged" in line for line in printed.splitlines()[-2:]] == [False, True]
 
 
+def test_a_plot_is_not_drawn_over_a_log(evaluate_table, noise, tmp_path):
+    plot = tmp_path / "plot.svg"
+    plot.symlink_to("log.csv")
+    assert "also an input" in evaluate_table(noise, "--trials", 0, "--plot", plot).stderr
+    assert plot.read_text().startswith("t,")
+
+
 def test_with_a_model(evaluate):
     printed = evaluate([fly(7, 3000)], "--channel", "EGT", "--trials", 3).stdout
     name, unit, spread, step, *_ = printed.splitlines()[-1].split()
@@ -81,6 +88,7 @@ def test_with_a_model(evaluate):
         ((), "[gate.x]\nmin = 50", "6,000 rows were outside a gate"),
         (("--channel", "X"), "", "did you mean 'x'"),
         (("--within", 9000), "", "Try a smaller --within"),
+        (("--label", ""), "", "it needs the name of a column"),
         (("--tpr", 0.9), "", "--tpr applies only with --label"),
     ],
 )

@@ -130,6 +130,17 @@ def test_a_sheet_is_neither_scored_blank_nor_overwritten(study, design, blank):
     assert blank.read_text() == before
 
 
+def test_ratings_are_not_dropped_in_silence(study, design, blank, tmp_path):
+    done = study("fusion", design, "--ratings", blank, "--write-cases", tmp_path / "new.csv")
+    assert "takes no --ratings" in done.stderr
+    assert not (tmp_path / "new.csv").exists()
+
+
+def test_a_design_that_is_not_utf8_is_named(study, design):
+    design.write_text(DESIGN, "utf-16")
+    assert "save it as UTF-8" in study("fusion", design).stderr
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -59,11 +59,11 @@ def read_labels(logs: Sequence[Block]) -> tuple[tuple[str, ...], list[np.ndarray
         )
     if faults.pop(HEALTHY, None) is None:
         raise UserError(
-            f"no row is labelled {HEALTHY!r}{suggestion(HEALTHY, texts)}; diagnosis needs healthy "
+            f"no row is labelled {HEALTHY!r}{suggestion(HEALTHY, texts)}; the logs need healthy "
             f"rows beside the faults (found: {', '.join(texts) or 'no labels'})"
         )
     if not faults:
-        raise UserError(f"every label is {HEALTHY!r}, so there is no fault to learn")
+        raise UserError(f"every label is {HEALTHY!r}, and the logs need faulty rows too")
     if UNKNOWN in faults:
         raise UserError(
             f"the label {UNKNOWN!r} is kept for faults like none in training; "

@@ -1,6 +1,5 @@
 """Classifiers simulated from their confusion matrices, under Goebel's three output models."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 from pydantic import Field, ValidationError, model_validator
 from scipy.special import ndtr, ndtri
 
+from monitor.config import read_toml
 from monitor.config.base import Section
 from monitor.errors import UserError
 
@@ -50,13 +50,11 @@ class Design(Section):
 
 def load_design(path: Path) -> Design:
     try:
-        return Design.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        return Design.model_validate(read_toml(path))
     except ValidationError as error:
         first = error.errors()[0]
         cause = [".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")]
         raise UserError(": ".join(filter(None, [str(path), *cause]))) from None
-    except ValueError as error:
-        raise UserError(f"{path}: not valid TOML in UTF-8: {error}") from None
 
 
 def simulate(design: Design, model: str, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
