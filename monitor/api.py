@@ -57,7 +57,7 @@ def scan(
     if isinstance(model, Model):
         model.check(config)
     elif model is not None:
-        model = load_model(Path(model), config)
+        model = load_model(_file(model), config)
     pipeline, schema = Pipeline(config, model), score_schema(model)
     events: list[Event] = []
     batches = []
@@ -75,7 +75,13 @@ def scan(
 def _config(config: ConfigLike) -> Config:
     if isinstance(config, Config):
         return config
-    return parse_config(dict(config)) if isinstance(config, Mapping) else load_config(Path(config))
+    return parse_config(dict(config)) if isinstance(config, Mapping) else load_config(_file(config))
+
+
+def _file(name: str | os.PathLike[str]) -> Path:
+    if not Path(name).is_file():
+        raise UserError(f"{name}: there is no such file")
+    return Path(name)
 
 
 def _runs(config: Config, logs: Logs, asset: str | None) -> list[tuple[int, list[Piece]]]:
@@ -91,7 +97,7 @@ def _runs(config: Config, logs: Logs, asset: str | None) -> list[tuple[int, list
         )
         with opened as reader:
             for block, lines in itertools.chain.from_iterable(reader.pieces()):
-                block = replace(block, asset=asset or block.asset)
+                block = replace(block, asset=block.asset if asset is None else str(asset))
                 runs.setdefault((number, block.asset), []).append(Piece(block, lines))
     if not runs:
         raise UserError("no logs were given")

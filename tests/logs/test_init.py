@@ -71,6 +71,17 @@ def test_only_columns_in_every_log_are_taken_and_a_bad_log_is_left_out(tmp_path,
     assert "3.csv: the file is empty" in capsys.readouterr().err
 
 
+def test_notes_among_the_logs_are_left_out_and_an_odd_log_is_named(tmp_path, capsys):
+    notes = tmp_path / "README.txt"
+    notes.write_text("notes on these flights\n")
+    odd = table(tmp_path / "odd.csv", {"x": noise(1), "why": noise(2)})
+    usual = [table(tmp_path / f"{n}.csv", {"x": noise(n), "y": noise(2)}) for n in (1, 2)]
+    draft = draft_config([notes, odd, *usual])
+    assert parse_config(tomllib.loads(draft)).names == ("x",)
+    assert "odd.csv): y" in draft.replace("\n#", "")
+    assert f"left out {notes}: it has none of the columns" in capsys.readouterr().err
+
+
 def test_one_log_settles_the_dates_of_another(tmp_path, capsys):
     logs = [
         table(

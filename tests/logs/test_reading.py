@@ -71,6 +71,23 @@ def test_savings_give_the_same_samples(read, saving):
     assert (block.asset, block.new_log) == ("log", True)
 
 
+@pytest.mark.parametrize("times", [range(40, 0, -1), np.random.default_rng(0).permutation(40)])
+def test_rows_sorted_another_way_are_refused(read, times):
+    with pytest.raises(UserError, match=r"line \d: the time runs backwards.*oldest first"):
+        read("t,EGT\n" + "".join(f"{t},1400\n" for t in times), ["EGT"], time="t")
+
+
+def test_a_day_number_beside_a_time_of_day(read):
+    [block] = read("Date,Time,EGT\n45366,12:00:00,1\n45367,12:00:01,2\n", ["EGT"])
+    assert block.t.tolist() == [NOON, NOON + 86401]
+
+
+def test_padding_does_not_make_another_code(read):
+    log = "t,EGT,c\n0,1,LOW OIL\n20,1,LOW\u00a0OIL\n40,1,LOW OIL\0\0\n"
+    [block] = read(log, ["EGT"], codes="c")
+    assert block.codes == [(row, "LOW OIL") for row in range(3)]
+
+
 def test_gzip_and_parquet(read, tmp_path):
     [packed] = read(gzip.compress(CLEAN.encode()), name="N12.csv.gz", time="t")
     stamps = pa.array([int(NOON * 1000) + 500 * i for i in range(3)], pa.timestamp("ms", "CET"))

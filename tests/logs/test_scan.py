@@ -64,6 +64,20 @@ def test_logs_continue_each_other_however_they_are_filed(fleet, daily, expected,
     assert by_asset(found) == by_asset(expected)
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_rows_that_were_not_judged_are_told_of(fleet, tmp_path, jobs):
+    write_csv(flight(0, "taxi", 20), SETTINGS, tmp_path / "taxi.csv")
+    glitch = flight(0, "glitch")
+    glitch.t[700] -= 500
+    write_csv(glitch, SETTINGS, tmp_path / "glitch.csv")
+    result = onwing("scan", *fleet.options, "--json", "-j", jobs, tmp_path)
+    assert result.exit_code == 0
+    assert result.stderr.replace(f"{tmp_path}/", "").splitlines() == [
+        "glitch.csv: rejected 1 of 1,500 rows, whose time runs backwards or leaps ahead",
+        "taxi.csv: the statistical detectors judged no row (20 outside the gates)",
+    ]
+
+
 def run(fleet, logs, scores, *options):
     result = onwing("scan", *fleet.options, "--json", "--scores", scores, *options, logs)
     assert result.exit_code == 0, result.stderr
@@ -171,7 +185,7 @@ def test_the_api_agrees_with_the_command(fleet, daily, expected, tmp_path):
     [
         ({"egt1": [1.0]}, "no column 'EGT'"),
         (np.zeros((3, 2)), "not a table with named columns"),
-        ({"EGT": [1, "a"]}, "column 'EGT'"),
+        ({"EGT": [1, "2a"]}, "'EGT' is '2a', which is not a number"),
         ([], "no logs"),
     ],
 )
@@ -188,3 +202,24 @@ def test_the_shell_completes_commands_and_options():
             [sys.executable, "-m", "monitor"], env=environment, capture_output=True
         )
         assert done.stdout.decode().split() == [f"plain,{wanted}"]
+
+
+def test_the_api_takes_a_word_among_numbers_as_no_reading(capsys):
+    config = {"channels": {"EGT": {"limits": {"max": 900}}}, "log": {"period": "1 s"}}
+    table = pd.DataFrame({"EGT": [600.5, "FAIL", None, *[950] * 20]})
+    events = api.scan(config, table, asset=7).events
+    assert [(e["asset"], e["kind"], e["onset"]) for e in events] == [("7", "limit", 3)]
+    assert "took 'FAIL' in 'EGT' as no reading (line 2)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("config", "model", "cause"),
+    [
+        ("absent.toml", None, "absent.toml: there is no such file"),
+        ({"channels": {"EGT": {}}}, "absent.model", "absent.model: there is no such file"),
+        ({"channels": {"EGT": {}}}, None, "'EGT': it is one value"),
+    ],
+)
+def test_the_api_names_a_missing_file_or_column(config, model, cause):
+    with pytest.raises(api.UserError, match=cause):
+        api.scan(config, {"EGT": 600.0}, model)

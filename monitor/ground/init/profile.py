@@ -1,6 +1,7 @@
 """What the columns of some logs hold."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -64,7 +65,7 @@ class Timing:
 def take_samples(
     paths: Sequence[Path], advance: Callable[[], None], complain: Callable[[str], None]
 ) -> list[Sample]:
-    """Logs that cannot be read are left out, unless that leaves none."""
+    """A log with the commonest header comes first. Bad files are left out, if that leaves any."""
     samples, errors = [], []
     for index, path in enumerate(paths):
         try:
@@ -76,11 +77,28 @@ def take_samples(
         except UserError as error:
             errors.append(str(error))
         advance()
+    if samples:
+        samples, strangers = _alike(samples)
+        errors += [f"{s.path}: it has none of the columns of {samples[0].path}" for s in strangers]
     if not any(sample.sheets for sample in samples):
         raise UserError("\n".join(errors[:10]) or f"{paths[0]}: no rows below the header")
     for message in errors:
         complain(f"left out {message}")
     return samples
+
+
+def _alike(samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
+    """The logs, led by a typical one, and the files that share no column with it, such as notes."""
+    counts = Counter(tuple(sample.header.names) for sample in samples)
+    typical = max(samples, key=lambda s: (counts[tuple(s.header.names)], len(s.header.names)))
+    header = typical.header
+    names = [split_unit(name)[0] for name in (*header.names, *header.aliases) if name]
+    alike = [typical]
+    strangers: list[Sample] = []
+    for sample in samples:
+        if sample is not typical:
+            (alike if any(map(sample.header.find, names)) else strangers).append(sample)
+    return alike, strangers
 
 
 def profile_columns(samples: Sequence[Sample]) -> list[Column]:
@@ -94,7 +112,8 @@ def profile_columns(samples: Sequence[Sample]) -> list[Column]:
         if common:
             columns.append(_profile(common[0], samples))
         elif name:
-            why = "not in every log" if own else "named twice"
+            odd = (s.path for s in samples if len(s.header.find(own[0])) != 1)
+            why = f"not in every log (see {next(odd)})" if own else "named twice"
             columns.append(Column((own or [name])[0], "", unusable=why))
     return columns
 

@@ -151,6 +151,7 @@ class Reader:
                 continue
             else:
                 t = self._mend(times[rows], lines, self._last.get(asset))
+                _require_order(t, lines)
             self._counts[asset], self._last[asset] = count + len(t), t[-1]
             yield asset, rows, t, not count
 
@@ -183,6 +184,18 @@ class Reader:
             standing = codes
         self._standing[block.asset] = block.t[-1], standing
         return occurred
+
+
+def _require_order(t: np.ndarray, lines: np.ndarray) -> None:
+    """The monitor would reject nearly every row of a log that was sorted some other way."""
+    steps = np.diff(t)
+    back = steps < 0
+    if back.sum() > max(10, (steps > 0).sum() / 2):
+        raise UserError(
+            f"line {lines[np.argmax(back) + 1]}: the time runs backwards, here and on "
+            f"{back.sum() - 1} more rows; sort the log oldest first or, if it mixes engines, "
+            "set asset under [log]"
+        )
 
 
 def _code_set(text: str) -> set[str]:

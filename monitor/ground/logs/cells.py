@@ -12,6 +12,7 @@ from monitor.ground.logs.header import NO_READING
 from monitor.ground.logs.sheets import HEAD_LINES, Remarks, Sheet, is_stray
 
 GROUPING = "[ '’\u00a0\u202f{}]"  # noqa: RUF001
+BLANKS = str.maketrans("\0\u00a0", "  ")  # the padding of fixed-width exports and spreadsheets
 TRUTH = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 
 
@@ -50,7 +51,7 @@ def matches(column: pa.Array, pattern: str) -> np.ndarray:
 def distinct(column: pa.Array) -> tuple[list[str], np.ndarray]:
     """The column's texts, trimmed, and each row's place among them. A null is an empty text."""
     encoded = column.cast(pa.string()).dictionary_encode(null_encoding="encode")
-    texts = [(text or "").strip() for text in encoded.dictionary.to_pylist()]
+    texts = [(text or "").translate(BLANKS).strip() for text in encoded.dictionary.to_pylist()]
     return texts, floats(encoded.indices).astype(np.intp)
 
 

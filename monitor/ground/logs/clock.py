@@ -152,6 +152,8 @@ class Clock:
             return np.nan
         if ":" in text:
             raise ValueError("is not a time of day that can be read")
+        if re.fullmatch(r"[3-6]\d{4}", text):  # a spreadsheet's day number, from 1982 to 2091
+            return (int(text) - SERIAL_1970) * DAY
         day_first = False
         if found := DAY_AND_MONTH.fullmatch(text):
             if not self.order and int(found[1]) != int(found[3]):

@@ -3,7 +3,7 @@
 import io
 import sys
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -88,6 +88,16 @@ class ColumnSource(TypedSource):
         for name in names:
             cells = self._index[name] if name in self._index else self._table[name]
             with blaming(f"column {name!r}"):
-                arrow = isinstance(cells, pa.Array | pa.ChunkedArray)
-                columns[str(name)] = cells if arrow else pa.array(cells, from_pandas=True)
+                columns[str(name)] = _column(cells)
         return pa.table(columns).to_batches(rows)
+
+
+def _column(cells: Any) -> pa.Array | pa.ChunkedArray:
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return cells
+    if not isinstance(cells, Iterable):
+        raise UserError("it is one value, not a column of them")
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # words among numbers, as a spreadsheet gives
+        return pa.array([str(cell) for cell in cells])

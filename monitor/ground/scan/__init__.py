@@ -42,7 +42,8 @@ def scan(
         for outcome in outcomes:
             outcome.events = stamped(outcome.events, seq)
             seq += len(outcome.events)
-            outcome.remarks = [remark for remark in outcome.remarks if remark not in said]
+            remarks = [*outcome.remarks, *outcome.unjudged()]
+            outcome.remarks = [remark for remark in remarks if remark not in said]
             outcome.error = None if outcome.error in said else outcome.error
             said.update([*outcome.remarks, outcome.error])
             yield outcome
@@ -72,7 +73,7 @@ def _spread(
             awaited[part.number] -= 1
             if (outcome := ready.setdefault(part.number, part)) is not part:
                 outcome.events += part.events
-                outcome.rows += part.rows
+                outcome.statuses += part.statuses
                 outcome.kept += part.kept
                 outcome.error = outcome.error or part.error
         while due in ready and not awaited[due]:

@@ -1,5 +1,6 @@
 """The monitor run over some logs, in one process."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from monitor.config import Config
 from monitor.detect.judge import Judged
 from monitor.detect.pipeline import Pipeline
+from monitor.detect.screened import GATED, LEARNING, REJECTED, WATCHING
 from monitor.errors import UserError
 from monitor.events import Event
 from monitor.ground.logs import open_log
@@ -44,8 +46,25 @@ class Outcome:
     events: list[Event] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     error: str | None = None
-    rows: int = 0
+    statuses: Counter[int] = field(default_factory=Counter)  # how many rows had each
     kept: list[Any] = field(default_factory=list)  # from the taps of the jobs that shared it
+
+    @property
+    def rows(self) -> int:
+        return self.statuses.total()
+
+    def unjudged(self) -> Iterator[str]:
+        """Remarks on rows that were read in vain, lest no alerts be taken for good health."""
+        counts = self.statuses
+        if counts[REJECTED]:
+            yield (
+                f"{self.path}: rejected {counts[REJECTED]:,} of {self.rows:,} rows, "
+                "whose time runs backwards or leaps ahead"
+            )
+        reasons = {GATED: "outside the gates", LEARNING: "spent on learning"}
+        spent = [f"{counts[status]:,} {why}" for status, why in reasons.items() if counts[status]]
+        if spent and not counts[WATCHING]:
+            yield f"{self.path}: the statistical detectors judged no row ({', '.join(spent)})"
 
 
 def run_steps(
@@ -78,7 +97,9 @@ def _run_step(
                     if step.takes(block.asset)
                 ]
                 outcome.events += [event for judged, _ in sheet for event in judged.events]
-                outcome.rows += sum(len(lines) for _, lines in sheet)
+                for judged, _ in sheet:
+                    counts = np.bincount(judged.screened.status).tolist()
+                    outcome.statuses.update(dict(enumerate(counts)))
                 if tap:
                     tap.add(sheet)
                 read = min(reader.source.bytes_read(), step.weight)
