@@ -95,7 +95,9 @@ class Subscriber:
         while self._socket.poll(0) and len(events) < BATCH:
             topic, payload = self._socket.recv_multipart()
             message = msgpack.unpackb(payload)
-            in_step = message["epoch"] == self.epoch and self.seq is not None and not self._unsafe
+            if self.seq is None:  # the present begins with the first message heard
+                self.seq, self.epoch = message["seq"] - (topic != wire.STATUS), message["epoch"]
+            in_step = message["epoch"] == self.epoch and not self._unsafe
             if topic == wire.STATUS:
                 self.heartbeat = message
                 self._behind |= not in_step or message["seq"] != self.seq
@@ -108,8 +110,6 @@ class Subscriber:
 
     def _fetch(self, insist: bool) -> list[Event]:
         events: list[Event] = []
-        if self.seq is None and self._early:  # the present began with the first event heard
-            self.seq = self._early[0]["seq"] - 1
         after = min(self._unsafe) - 1 if self._unsafe else self.seq
         while True:
             try:
@@ -147,9 +147,8 @@ class Subscriber:
             return []
         events = [event for event in self._early if event["epoch"] == beat["epoch"]]
         reached = max([beat["seq"], *(event["seq"] for event in events)])
-        if self.seq is not None:
-            start = self.seq if self.epoch in (None, beat["epoch"]) else 0
-            self.missed += max(0, reached - start - len(events))
+        start = (self.seq or 0) if self.epoch in (None, beat["epoch"]) else 0
+        self.missed += max(0, reached - start - len(events))
         self.seq, self.epoch, self._unsafe = reached, beat["epoch"], {}
         self._early.clear()
         return events

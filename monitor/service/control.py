@@ -42,8 +42,13 @@ Request = Status | Acknowledge | Shelve | Reset
 def ask(config: Config, request: Request, timeout: float = 30.0) -> dict[str, Any]:
     """The running daemon's reply. Raises `NoAnswer` if there is none."""
     plain = msgspec.to_builtins(request)
-    if any(len(value) > MAX_NOTE for value in plain.values() if isinstance(value, str)):
-        raise UserError(f"a name, note or reason may have {MAX_NOTE} characters at most")
+    for text in (value for value in plain.values() if isinstance(value, str)):
+        if len(text) > MAX_NOTE:
+            raise UserError(f"a name, note or reason may have {MAX_NOTE} characters at most")
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise UserError(f"{text!r} is not UTF-8 text") from None
     with contextlib.closing(Sockets()) as sockets:
         try:
             return sockets.ask(config.state.control, plain, timeout)

@@ -37,7 +37,7 @@ def lock(folder: Path) -> int:
 
 def file_name(name: str) -> str:
     """Names from the bus never become paths."""
-    return hashlib.sha256(name.encode()).hexdigest()[:32]
+    return hashlib.sha256(name.encode(errors="surrogateescape")).hexdigest()[:32]
 
 
 def set_aside(folder: Path, *paths: Path) -> Path:

@@ -34,6 +34,9 @@ BATCH_ROWS = 1024
 ROWS_PER_ASSET = 16  # batches grow with the fleet, or each block would be a single row
 MAX_BATCH_VALUES = 2**19
 HEARTBEAT_ASSETS = 50  # a larger fleet takes turns
+ANSWER_LOST = (
+    "the sidecar restarted before it answered: `onwing alerts` shows whether this was done"
+)
 POLLIN, POLLOUT = int(zmq.POLLIN), int(zmq.POLLOUT)
 
 
@@ -220,6 +223,9 @@ class Ingest:
                 self._problems.set("control", str(error))
 
     def _serve(self, request: control.Request, reply: Reply) -> None:
+        def marked(answer: dict[str, Any]) -> None:
+            reply(answer or {"error": ANSWER_LOST})
+
         match request:
             case control.Status():
                 self.fleet.refresh()
@@ -232,6 +238,6 @@ class Ingest:
                 else:
                     self._sidecar.send("reset", notice.to_bytes(), reason, done=reply)
             case control.Acknowledge(alert, note):
-                self._sidecar.send("mark", alert, note, None, done=reply)
+                self._sidecar.send("mark", alert, note, None, done=marked)
             case control.Shelve(alert, seconds, note):
-                self._sidecar.send("mark", alert, note, seconds, done=reply)
+                self._sidecar.send("mark", alert, note, seconds, done=marked)

@@ -147,6 +147,8 @@ class Journal:
             return Kept(**unseal("samples", KEPT_FORMAT, path.read_bytes()))
         except FileNotFoundError:
             return None
+        except UserError as error:
+            raise UserError(f"cannot read {path}: {error}") from None
 
     def __enter__(self) -> Self:
         return self

@@ -35,7 +35,7 @@ class Ledger:
         self._held: deque[Event] = deque(maxlen=MAX_HELD)
         self._unwritten: dict[Key, bytes | None] = {}
         self._commits = COMMITS_PER_TIDY
-        self._unnoted = False
+        self._unnoted = True  # so that a loss is told at one start, not at each
         self.head: dict[str, Any] = {"epoch": secrets.token_hex(8), "seq": 0}
         self.assets: dict[str, dict[str, Any]] = {}  # each asset's alert state, as last put
         mark, log = highwater.recall(state.dir), self._read_log()
@@ -76,8 +76,8 @@ class Ledger:
         if self._held or self._unwritten or not self._tables:
             self._write()
             self._unnoted = True
-            if self._held:  # nothing else remembers these; the durable can wait for `tidy`
-                self._note()
+            if self._held:  # nothing else remembers these; the durable can be published first
+                self.note()
 
     def since(self, after: int) -> tuple[list[Event], int]:
         """The next events after a seq, and the seq that they reach."""
@@ -100,7 +100,7 @@ class Ledger:
 
     def tidy(self) -> None:
         """Apply retention and fold the write-ahead log in. Call it after publishing."""
-        self._note()
+        self.note()
         if not self._tables or self._commits < COMMITS_PER_TIDY:
             return
         self._commits = 0
@@ -129,10 +129,11 @@ class Ledger:
 
     def close(self) -> None:
         self.commit()
-        self._note()
+        self.note()
         self._disconnect()
 
-    def _note(self) -> None:
+    def note(self) -> None:
+        """Write down the last seq given out, which shows if damage takes the latest events."""
         if self._unnoted:
             highwater.note(self._folder, self.head["epoch"], self.head["seq"])
             self._unnoted = False
@@ -271,6 +272,7 @@ class Ledger:
             text = f"events {self.head['seq'] + 1} to {seq} were not durable, or were damaged"
             self._problems.set("journal damage", text)
             self.head["seq"] = seq
+            self.put("head", "", 0, self.head)
             if log:
                 with contextlib.suppress(OSError):
                     (self._folder / "lost-wal").write_bytes(log)

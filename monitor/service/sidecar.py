@@ -91,6 +91,7 @@ class Sidecar:
                 self._bus.send(msgpack.packb(event))
             if events and len(messages) == 1:
                 time.sleep(GIVE_WAY)
+            self._ledger.note()
             for event in events:
                 self._problems.say("event", event_line(event), logging.INFO)
             changed |= assets

@@ -23,6 +23,7 @@ def test_only_listed_keys_get_in(tmp_path):
         "sensors": {sensors: "sensor.key"},
     }
     bus = {"sensors": [sensors], "alerts": alerts, "catch_up": catch_up, "curve": curve}
+    bus["silence"] = "1 h"
     with contextlib.ExitStack() as stack:
         rig = stack.enter_context(Rig(tmp_path, TABLE | {"bus": bus, "state": {"max_events": 2}}))
         rig.start()
@@ -34,7 +35,7 @@ def test_only_listed_keys_get_in(tmp_path):
         for outsider in outsiders:
             outsider.subscribe(b"")
         display = stack.enter_context(Subscriber(alerts, catch_up, keys=keys("display")))
-        beat_until(display, bool)
+        beat_until(display, lambda _: display.epoch)  # in step, so that retention costs it nothing
         with Publisher(sensors, lossless=True, keys=keys("sensor")) as publisher:
             for asset in "abc":
                 send(publisher, asset, 0, 1, hot=0)

@@ -6,7 +6,8 @@ import pytest
 from monitor.config.service import State
 from monitor.errors import UserError
 from monitor.service import ledger as ledger_module
-from monitor.service.journal import FILE, Journal
+from monitor.service.files import file_name
+from monitor.service.journal import FILE, KEPT_FOLDER, Journal
 from monitor.service.ledger import Ledger
 from monitor.service.problems import Problems
 from tests.service.support import event
@@ -102,6 +103,27 @@ def test_events_lost_with_a_damaged_log_are_told_and_their_seq_not_reused(tmp_pa
     assert "events 4 to 6" in problems["journal damage"]
     assert write(ledger, [6])[0]["seq"] == 7
     assert [path.read_bytes() for path in crashed.glob("damaged/*")] == [b"junk" * 1000]
+
+
+@pytest.mark.parametrize("loss", ["journal", "latest events"])
+def test_a_loss_is_told_at_one_start_only(tmp_path, loss):
+    fill(tmp_path, 3)
+    older = (tmp_path / FILE).read_bytes()
+    fill(tmp_path, 3)
+    (tmp_path / FILE).write_bytes(b"junk" * 1000 if loss == "journal" else older)
+    first, problems = opened(tmp_path)
+    assert "journal damage" in problems
+    first.close()
+    second, problems = opened(tmp_path)
+    assert not problems and second.head == first.head
+
+
+def test_damaged_samples_are_named(tmp_path):
+    fill(tmp_path, 1)
+    (tmp_path / KEPT_FOLDER).mkdir()
+    (tmp_path / KEPT_FOLDER / file_name("e-0")).write_bytes(b"junk")
+    with Journal(tmp_path) as journal, pytest.raises(UserError, match=file_name("e-0")):
+        journal.kept("e-0")
 
 
 def test_a_journal_deleted_in_use_is_made_again(tmp_path):

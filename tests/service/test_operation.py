@@ -79,6 +79,13 @@ def test_acknowledge_shelve_and_the_end_of_the_shelf(daemon, asset):
     assert onwing(daemon, "shelve", alert, "--for", "soon").exit_code == 2
 
 
+def test_an_argument_that_is_not_utf8_is_a_plain_error(daemon):
+    name = os.fsdecode(b"caf\xe9")
+    assert "not UTF-8" in onwing(daemon, "ack", "--note", name, "e-1").stderr
+    assert "not UTF-8" in onwing(daemon, "reset", name).stderr
+    assert "no alert named" in onwing(daemon, "export", name).stderr
+
+
 def test_reset_clears_relearns_and_is_journalled(daemon, asset):
     raise_alert(daemon, asset, send(daemon.bus, asset, 0, 3000))
     assert onwing(daemon, "reset", asset, "--reason", "wash").exit_code == 0

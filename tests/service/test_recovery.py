@@ -7,11 +7,17 @@ import signal
 import socket
 from pathlib import Path
 
+import msgpack
+import psutil
+
 from benchmarks import endurance
 from benchmarks.daemon_rig import channels
 from kernels import cache
+from monitor.client import Subscriber
 from monitor.service.files import file_name, lock
-from tests.service.support import TABLE, heard, limit_events, onwing, send, states
+from tests.service.support import TABLE, beat_until, heard, limit_events, onwing, send, states
+
+STEADY = TABLE | {"bus": {"silence": "1 h"}}  # a slow test does not make its assets stale
 
 
 def test_short_endurance_of_kills(tmp_path):
@@ -32,23 +38,78 @@ def test_the_audit_notices_a_lost_or_doubled_event():
     assert endurance.audit([first], [first], [("standing", 1)])
 
 
-def test_a_hung_sidecar_is_replaced_while_ingest_goes_on(rig):
-    rig.configure(TABLE | {"service": {"hung_after": "2 s"}})
-    publisher, subscriber = rig.publisher(), rig.subscriber()
+def hang(rig, hung_after):
+    """Raise an alert, stop the sidecar in its tracks, and send a sample that raises another."""
+    rig.configure(STEADY | {"service": {"hung_after": hung_after}})
+    publisher = rig.publisher()
     rig.start()
     send(publisher, "e", 0, 5, hot=0)
-    hung = rig.processes()[1]
-    hung.suspend()
+    status = rig.until(lambda status: status["ready"])
+    hung = psutil.Process(status["sidecar_pid"])
     rig.path.write_text("an edit that is not meant for this run")
-    publisher.send("other", 0, {"c001": 5000})
-    assert rig.until(lambda status: "other" in status["assets"])["sidecar_restarts"] == 0
-    events = heard(subscriber, lambda event: event["asset"] == "other")
-    assert [e["asset"] for e in events if e["state"] == "raised"] == ["e", "other"]
-    assert not hung.is_running() and rig.status()["sidecar_restarts"] == 1
+    hung.suspend()
+    # After a rest, `send` would first wait for the sidecar to confirm that it is there.
+    sample = msgpack.packb({"t": 0, "values": {"c001": 5000}})
+    publisher._socket.send_multipart([b"sensors/other/", sample])
+    return hung, status["sidecar_restarts"]
 
-    rig.processes()[1].suspend()
+
+def test_ingest_goes_on_beside_a_hung_sidecar_and_leaves_no_orphan(rig):
+    hang(rig, "1 h")
+    assert rig.until(lambda status: "other" in status["assets"])["sidecar_restarts"] == 0
     rig.kill(sidecar=False)
     os.close(lock(rig.config.state.dir))  # which the orphan held too
+
+
+def test_a_hung_sidecar_is_replaced(rig):
+    hung, restarts = hang(rig, "2 s")
+    events = heard(rig.subscriber(), lambda event: event["asset"] == "other")
+    assert [e["asset"] for e in events if e["state"] == "raised"] == ["e", "other"]
+    assert not hung.is_running() and rig.status()["sidecar_restarts"] == restarts + 1
+
+
+DIE_AFTER_PUBLISHING = """
+import os
+from monitor.service.ledger import Ledger
+
+def commit(self, commit=Ledger.commit):
+    self.doomed = bool(self._held)
+    commit(self)
+
+def note(self, note=Ledger.note):
+    if getattr(self, "doomed", False):
+        os.kill(os.getpid(), 9)
+    note(self)
+
+Ledger.commit, Ledger.note = commit, note
+"""
+
+
+def test_a_kill_between_publishing_and_the_mark_loses_and_doubles_nothing(rig):
+    (rig.folder / "sitecustomize.py").write_text(DIE_AFTER_PUBLISHING)
+    rig.configure(STEADY)
+    publisher, subscriber = rig.publisher(), rig.subscriber()
+    rig.start(PYTHONPATH=str(rig.folder))
+    beat_until(subscriber, bool)
+    send(publisher, "e", 0, 5, hot=0)
+    assert "restarted before it answered" in onwing(rig, "ack", rig.events()[0]["id"]).stderr
+    assert onwing(rig, "reset", "e").exit_code == 0
+    events = heard(subscriber, lambda event: event["state"] == "cleared")
+    assert events == rig.events() and [event["seq"] for event in events] == [1, 2, 3]
+    assert states(events) == ["raised", "acknowledged", "cleared"]
+    status = rig.status()
+    assert status["sidecar_restarts"] == 3 and "journal damage" not in status["problems"]
+
+
+def test_a_subscriber_that_starts_first_misses_nothing_after_its_first_heartbeat(rig):
+    rig.configure(STEADY)
+    with Subscriber.of(rig.config, after=None) as subscriber:
+        assert subscriber.poll(0) == []
+        publisher = rig.publisher()
+        rig.start()
+        beat_until(subscriber, bool)
+        send(publisher, "e", 0, 5, hot=0)
+        assert subscriber.catch_up() == rig.events() != []
 
 
 def damaged_cache(folder):
@@ -65,6 +126,7 @@ def test_state_outlasts_a_stop_damage_a_changed_configuration_and_a_kill(rig):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("")  # the kernel picks an abstract name
         systemd.settimeout(60)
+        rig.configure(STEADY)
         publisher = rig.publisher()
         rig.start(NOTIFY_SOCKET="@" + systemd.getsockname()[1:].decode())
         assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
@@ -80,7 +142,7 @@ def test_state_outlasts_a_stop_damage_a_changed_configuration_and_a_kill(rig):
     checkpoints = rig.config.state.dir / "checkpoints"
     unwashed = (checkpoints / file_name("washed")).read_bytes()
     (checkpoints / file_name("spoiled")).write_bytes(unwashed[:-100])
-    rig.configure(TABLE | {"alerts": {"false_alert_every": "20 h"}})
+    rig.configure(STEADY | {"alerts": {"false_alert_every": "20 h"}})
     rig.start(ONWING_CACHE=damaged_cache(rig.folder / "cache"))
     for asset in ("kept", "washed", "spoiled"):
         send(publisher, asset, t, 100, hot=0 if asset == "kept" else None)
@@ -95,7 +157,7 @@ def test_state_outlasts_a_stop_damage_a_changed_configuration_and_a_kill(rig):
     onwing(rig, "reset", "washed")
     rig.kill()
     (checkpoints / file_name("washed")).write_bytes(unwashed)  # as if the kill had come first
-    rig.configure(TABLE | channels(5))
+    rig.configure(STEADY | channels(5))
     rig.start()
     send(publisher, "washed", t + 100, 60)
     send(publisher, "kept", t + 100, 10, hot=0)
