@@ -29,6 +29,7 @@ RELEASE_SCORE = 0.6
 RELEASE_SIZE = 0.5  # of the deviation that was found
 SUDDEN_SPAN = 12.0
 SLIGHT_SCORE = 2.0
+PRESENT_SCORE = 0.8  # below it, a slow statistic may only be remembering
 MOST_DOUBT = 25.0  # inputs are clamped, so no error in one counts for more
 BLAMED = 3  # channels that a joint finding names
 
@@ -211,10 +212,8 @@ def _follow(asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> Non
     needed = max(ch[at.CALM_NEEDED, c], min(2 * alike, MOST_CALM))
     ended = ch[at.CALM_RUN, c] >= needed or ch[at.SENSOR_FAULT, c] != 0
     if ended or refresh_due(asset.own):
-        present = (
-            max(score_of(bank, at.LEVEL_FAST, c), score_of(bank, at.SHIFT_FAST, c)) > RELEASE_SCORE
-        )
-        firm = score >= 1 and present
+        present = max(score_of(bank, at.LEVEL_MID, c), score_of(bank, at.SHIFT_FAST, c))
+        firm = score >= 1 and present > PRESENT_SCORE
         _report(
             asset, work, findings, c, at.ENDED if ended else at.FIRM if firm else at.FADING, score
         )

@@ -16,8 +16,10 @@ from kernels.screen.evidence import STEP_CLIP, clear_evidence
 WARM_READINGS = 64
 TRIMMED = 2  # readings at each end that the warm-up ignores
 TAUGHT_READINGS = 7200  # after these the spreads are held, lest a slow drift widen them
-TESTS_PER_ROW = 4.0  # effective tests of a channel, with a margin
+TESTS_PER_ROW = 2.0  # effective tests of a channel, with a margin
 REGIME_DEVIATIONS, REGIME_READINGS = 6.0, 3
+GROSS = 25.0  # deviations; however little a channel has shown, such a jump counts
+SUSPECT_DEVIATIONS = 2.0  # a condition this far off explains evidence that is building
 MILD_SCORE, WIDEN_BY = 3.5, 1.4
 COMMITTED, OLDER, NEWER = range(3)
 TAUGHT_STATISTICS = (at.RANK, at.STEP, *range(at.INSTANT, at.CARRIED))
@@ -107,7 +109,13 @@ def get_used_to(asset: at.Asset, c: int) -> None:
 @step
 def regime_changed(asset: at.Asset, reading: np.ndarray) -> bool:
     """Whether a condition has left the range that the baselines were learned in."""
-    ch, changed = asset.channel, False
+    ch, changed, building = asset.channel, False, False
+    for c in range(asset.bank.shape[2]):
+        building |= ch[at.OVER_RUN, c] > 0 and not ch[at.FOUND, c]
+    for joint in range(at.JOINTS):
+        state = asset.joint[:, joint]
+        building |= state[at.JOINT_OVER_RUN] > 0 and not state[at.JOINT_ROWS]
+    deviations = SUSPECT_DEVIATIONS if building else REGIME_DEVIATIONS
     for c in range(asset.bank.shape[2], len(reading)):
         x, seen = reading[c], ch[at.WARM_ROWS, c]
         if math.isnan(x):
@@ -115,10 +123,10 @@ def regime_changed(asset: at.Asset, reading: np.ndarray) -> bool:
         away = x - ch[at.CONDITION_MEAN, c]
         if (
             seen >= WARM_READINGS / 4
-            and away**2 * seen > REGIME_DEVIATIONS**2 * ch[at.CONDITION_SQUARES, c]
+            and away**2 * seen > deviations**2 * ch[at.CONDITION_SQUARES, c]
         ):
             ch[at.DEPARTED_RUN, c] += 1
-            changed |= ch[at.DEPARTED_RUN, c] >= REGIME_READINGS
+            changed |= building or ch[at.DEPARTED_RUN, c] >= REGIME_READINGS
             for other in range(asset.bank.shape[2]):
                 ch[at.OVER_RUN, other] = 0
             asset.joint[at.JOINT_OVER_RUN] = 0
@@ -181,7 +189,9 @@ def _set_thresholds(plan: at.Plan, asset: at.Asset, c: int, z: float) -> float:
     for k in TAUGHT_STATISTICS:
         normal = math.sqrt(max(squares[k] / readings, variance * 0.8))
         limit = cautious(z, max(readings / (at.SPANS[k] + 2 * slow), 0.5))
-        if k == at.STEP:
+        if k == at.INSTANT:
+            limit = min(limit, GROSS)
+        elif k == at.STEP:
             normal = max(squares[k] / readings, 1.0) ** (1 / 6)
         elif k == at.RANK:
             normal = math.sqrt(max(squares[k] / readings, 1.0))

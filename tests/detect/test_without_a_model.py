@@ -146,3 +146,16 @@ def test_a_sensor_that_flickers_out_of_range_is_at_fault():
     x[500::3] = x[501::3] = 9999
     found = events(configure({"a": {"range": {"max": 2000}}}), block(x))
     assert story(found) == [("raised", "sensor", "a")]
+
+
+def test_a_gross_jump_counts_in_a_channel_that_is_still_wandering():
+    x = np.linspace(300, 330, 400) + noise(400, 1)[:, 0] / 10
+    x[300:] += 1000
+    assert story(events(configure("a"), block(x))) == [("raised", "anomaly", "a")]
+
+
+def test_a_change_that_a_condition_goes_with_raises_nothing():
+    values = noise(3000, 2)
+    values[2000:] += 8, 4
+    config = configure({"a": {}, "power": {"role": "condition"}})
+    assert events(config, block(values)) == []
