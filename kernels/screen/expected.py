@@ -208,7 +208,7 @@ def expect(plan: at.Plan, asset: at.Asset, work: at.Work, gap_rows: float) -> No
         _add_product(activity, plan.spread, variance)
     strange = _strangeness(plan.envelope, now[monitored:], activity[: plan.envelope.shape[1]])
     for c in range(numbers):
-        variance[c] = strange * math.exp(variance[c])
+        variance[c] = strange * math.exp(np.float32(min(max(variance[c], -80.0), 80.0)))
     work.row[at.UNKNOWN] = 0
     if doubtful:
         _add_doubt(plan, asset, work, numbers)

@@ -8,10 +8,17 @@ import math
 import numpy as np
 
 from kernels.compile import step
-from kernels.hotelling import hotelling_contributions, hotelling_score_deviation
 from kernels.screen import layout as at
 from kernels.screen.baseline import YOUNG_LEVEL, restart_level, take_back_level
-from kernels.screen.evidence import CALM_SCORE, clear_evidence, fill_vector, score_of, smoothed
+from kernels.screen.blame import (
+    against_past,
+    blame_joint,
+    find_culprit,
+    observation,
+    reference,
+    strongest,
+)
+from kernels.screen.evidence import clear_evidence, score_of, smoothed
 from kernels.screen.expected import DOUBT_FACTOR
 from kernels.screen.persistence import (
     MOST_CALM,
@@ -27,11 +34,8 @@ from kernels.screen.teaching import forget_pending, get_used_to
 
 RELEASE_SCORE = 0.6
 RELEASE_SIZE = 0.5  # of the deviation that was found
-SUDDEN_SPAN = 12.0
-SLIGHT_SCORE = 2.0
 PRESENT_SCORE = 0.8  # below it, a slow statistic may only be remembering
 MOST_DOUBT = 25.0  # inputs are clamped, so no error in one counts for more
-BLAMED = 3  # channels that a joint finding names
 
 
 @step
@@ -41,67 +45,13 @@ def _watched_by(k: int) -> int:
 
 
 @step
-def _against_past(k: int) -> bool:
-    return at.SHIFT_FAST <= k <= at.SHIFT_SLOW
-
-
-@step
-def _reference(asset: at.Asset, work: at.Work, k: int, c: int) -> float:
-    """What statistic `k` expects of the channel now, in standard units."""
-    ch, row = asset.channel, work.row
-    if not _against_past(k):
-        return row[at.PREDICTED, c] + ch[at.LEVEL, c]
-    past = ch[at.PAST_SUM, c] / (ch[at.PAST_WEIGHT, c] + 1e-300) if k == at.SHIFT_FAST else 0.0
-    return row[at.PREDICTED, c] + row[at.RESIDUAL, c] - row[at.RECENT_RESIDUAL, c] + past
-
-
-@step
-def _observed(asset: at.Asset, k: int, c: int, expected: float) -> float:
-    """The reading; or, for a slight change that one reading would hide, the moving mean."""
-    if at.SPANS[k] > SUDDEN_SPAN and score_of(asset.bank, k, c) < SLIGHT_SCORE:
-        return expected + asset.channel[at.SCALE, c] * smoothed(asset.bank, k, c)
-    return asset.channel[at.LAST, c]
-
-
-@step
 def _report(
     asset: at.Asset, work: at.Work, findings: np.ndarray, c: int, phase: int, score: float
 ) -> None:
     ch, k = asset.channel, int(asset.channel[at.FOUND, c]) - 1
     expected = ch[at.CENTRE, c] + ch[at.SCALE, c] * ch[at.SEEN_EXPECTED, c]
-    observed = _observed(asset, k, c, expected)
+    observed = observation(asset, k, c, expected)
     report(findings, at.ANOMALY, c, phase, ch[at.FOUND_ONSET, c], score, observed, expected, k)
-
-
-@step
-def _strongest(bank: np.ndarray, c: int) -> int:
-    k = 0
-    for other in range(at.STATISTICS):
-        k = other if score_of(bank, other, c) > score_of(bank, k, c) else k
-    return k
-
-
-@step
-def _culprit(plan: at.Plan, asset: at.Asset, work: at.Work, leader: int) -> int:
-    """A jump in one input moves what is expected of others, at times by more than itself.
-
-    So blame a sudden change on the channel whose jump would best explain every deviation.
-    """
-    ch, bank, row = asset.channel, asset.bank, work.row
-    if plan.settings[at.SELF_TAUGHT] or at.SPANS[_strongest(bank, leader)] > SUDDEN_SPAN:
-        return leader
-    culprit, most = leader, 0.0
-    for c in range(bank.shape[2]):
-        along = length = 0.0
-        for j in range(bank.shape[2]):
-            effect = 1.0 if j == c else -plan.weights[c, j]
-            weight = 0.0 if ch[at.FOUND, j] else row[at.PRECISION, j] / ch[at.WIDTH, j] ** 2
-            along += weight * effect * row[at.DEVIATION, j]
-            length += weight * effect * effect
-        agrees = along * row[at.DEVIATION, c] > 0 and row[at.SCORE, c] > CALM_SCORE
-        if agrees and not ch[at.FOUND, c] and along * along > most * length:
-            culprit, most = c, along * along / length
-    return culprit
 
 
 @step
@@ -115,7 +65,7 @@ def _stand_on(asset: at.Asset, k: int, c: int) -> None:
 
 @step
 def _begin(plan: at.Plan, asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> None:
-    ch, bank, k = asset.channel, asset.bank, _strongest(asset.bank, c)
+    ch, bank, k = asset.channel, asset.bank, strongest(asset.bank, c)
     _stand_on(asset, k, c)
     ch[at.FOUND_PEAK, c] = 0
     onset = bank[at.SINCE, k, c]
@@ -131,7 +81,7 @@ def _begin(plan: at.Plan, asset: at.Asset, work: at.Work, c: int, findings: np.n
     if k == at.CARRIED:
         restart_level(ch, c)
     take_back_level(ch, c)
-    ch[at.SEEN_EXPECTED, c] = _reference(asset, work, k, c)
+    ch[at.SEEN_EXPECTED, c] = reference(asset, work, k, c)
     _report(asset, work, findings, c, at.FIRM, max(work.row[at.SCORE, c], 1.0))
     if plan.settings[at.SELF_TAUGHT]:
         forget_pending(asset, c)
@@ -169,7 +119,7 @@ def carry_over(asset: at.Asset, c: int) -> None:
     ch[at.LEVEL_OLD, c] = ch[at.LEVEL_OLDER, c] = np.nan
     for k in range(at.STATISTICS):
         asset.bank[at.WEIGHT, k, c] = asset.bank[at.SQUARES, k, c] = 0
-    if _against_past(int(ch[at.FOUND, c]) - 1):  # the new flight has no past yet
+    if against_past(int(ch[at.FOUND, c]) - 1):  # the new flight has no past yet
         ch[at.FOUND, c] = at.LEVEL_MID + 1
 
 
@@ -188,7 +138,7 @@ def _follow(asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> Non
     ch, bank, row = asset.channel, asset.bank, work.row
     k, score, size = int(ch[at.FOUND, c]) - 1, row[at.SCORE, c], ch[at.FOUND_SIZE, c]
     if row[at.PRECISION, c] > 0:
-        ch[at.SEEN_EXPECTED, c] = _reference(asset, work, k, c)
+        ch[at.SEEN_EXPECTED, c] = reference(asset, work, k, c)
         ch[at.FOUND_PEAK, c] = max(ch[at.FOUND_PEAK, c], score)
         kept = smoothed(bank, _watched_by(k), c) / size
         if kept > 2:
@@ -197,7 +147,7 @@ def _follow(asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> Non
         own = max(score_of(bank, k, c), score_of(bank, _watched_by(k), c))
         lasting |= still_over(own, RELEASE_SCORE, ch[at.FOUND_PEAK, c], ch[at.CALM_RUN, c])
         if score >= 1 and not lasting:
-            _stand_on(asset, _strongest(bank, c), c)
+            _stand_on(asset, strongest(bank, c), c)
         if lasting or score >= 1:
             ch[at.CALM_NEEDED, c] = calm_needed(ch[at.CALM_NEEDED, c], ch[at.CALM_RUN, c])
             ch[at.CALM_RUN, c] = 0
@@ -226,39 +176,6 @@ def _follow(asset: at.Asset, work: at.Work, c: int, findings: np.ndarray) -> Non
 
 
 @step
-def _blame(
-    plan: at.Plan, asset: at.Asset, work: at.Work, joint: int, findings: np.ndarray, phase: int
-) -> None:
-    """Report the channels that add most to a joint statistic."""
-    ch, state = asset.channel, asset.joint
-    fill_vector(plan, asset, work, joint)
-    vector = work.row[at.VECTOR, : asset.bank.shape[2]]
-    share = work.row[at.VALUE, : len(vector)]
-    if joint == at.DIRECTED:
-        for c in range(len(share)):
-            share[c] = 0.0 if math.isnan(vector[c]) else vector[c]
-    else:
-        hotelling_score_deviation(asset.hotelling[joint], vector)
-        hotelling_contributions(asset.hotelling[joint], share)
-    most = 1e-300
-    for c in range(len(share)):
-        share[c] = abs(share[c])
-        most = max(most, share[c])
-    score = state[at.JOINT_Z, joint] * state[at.JOINT_SENSITIVITY, joint]
-    for _ in range(BLAMED):
-        c = 0
-        for other in range(len(share)):
-            c = other if share[other] > share[c] else c
-        if share[c] >= most / 2 or phase == at.ENDED:
-            expected = ch[at.CENTRE, c] + ch[at.SCALE, c] * _reference(asset, work, at.INSTANT, c)
-            observed = _observed(asset, at.JOINT_SOURCES[joint], c, expected)
-            onset, strength = state[at.JOINT_ONSET, joint], score * share[c] / most
-            k = at.STATISTICS + joint
-            report(findings, at.JOINT, c, phase, onset, strength, observed, expected, k)
-        share[c] = -1
-
-
-@step
 def _judge_joint(
     plan: at.Plan, asset: at.Asset, work: at.Work, joint: int, findings: np.ndarray
 ) -> None:
@@ -269,7 +186,7 @@ def _judge_joint(
         for c in range(asset.bank.shape[2]):
             take_back_level(asset.channel, c)
     if phase != NO_NEWS:
-        _blame(plan, asset, work, joint, findings, phase)
+        blame_joint(plan, asset, work, joint, findings, phase)
 
 
 @step
@@ -282,7 +199,12 @@ def has_joint_finding(asset: at.Asset) -> bool:
 def judge(plan: at.Plan, asset: at.Asset, work: at.Work, findings: np.ndarray) -> None:
     """Start, follow and end findings. At most one channel starts a row: the one most to blame."""
     ch, row, leader, due = asset.channel, work.row, -1, False
+    astir = has_joint_finding(asset)
     for c in range(asset.bank.shape[2]):
+        astir |= (row[at.SCORE, c] >= 1) | (
+            ch[at.FOUND, c] + ch[at.OVER_RUN, c] + ch[at.SENSOR_FAULT, c] > 0
+        )
+    for c in range(asset.bank.shape[2] if astir else 0):
         if ch[at.FOUND, c]:
             _follow(asset, work, c, findings)
         elif ch[at.SENSOR_FAULT, c]:
@@ -296,11 +218,11 @@ def judge(plan: at.Plan, asset: at.Asset, work: at.Work, findings: np.ndarray) -
         elif row[at.PRECISION, c] > 0:
             ch[at.OVER_RUN, c] = 0
     if due and ch[at.OVER_RUN, leader] >= PERSISTENCE - 1:
-        _begin(plan, asset, work, _culprit(plan, asset, work, leader), findings)
+        _begin(plan, asset, work, find_culprit(plan, asset, work, leader), findings)
     for joint in range(at.JOINTS):
         _judge_joint(plan, asset, work, joint, findings)
     held = has_joint_finding(asset)
-    for c in range(asset.bank.shape[2]):
+    for c in range(asset.bank.shape[2] if astir or held else 0):
         if held or ch[at.FOUND, c]:
             for slow in range(at.LEVEL_MID, at.CARRIED):
                 _catch_up(asset.bank, c, slow - 1, slow)

@@ -7,18 +7,10 @@ from numba import types
 
 from kernels.compile import kernel, step
 from kernels.screen import layout as at
-from kernels.screen.baseline import (
-    LEAST_FLIGHT_ROWS,
-    beyond,
-    compare_with_level,
-    end_flight,
-    learn_level,
-    mark_level,
-    restart_level,
-)
+from kernels.screen.baseline import beyond, compare_with_level, learn_level, mark_level
+from kernels.screen.blame import BLAMED
 from kernels.screen.clock import advance_clock, is_repeat
 from kernels.screen.evidence import (
-    clear_evidence,
     score_of,
     summarise,
     weigh_against_level,
@@ -26,9 +18,10 @@ from kernels.screen.evidence import (
     weigh_together,
 )
 from kernels.screen.expected import expect, follow_inputs
-from kernels.screen.findings import BLAMED, carry_over, has_joint_finding, judge, set_holds
+from kernels.screen.findings import judge, set_holds
+from kernels.screen.flights import pass_gate, rejoin
 from kernels.screen.intake import take_in
-from kernels.screen.slopes import begin_flight, compare_with_own, forget_slopes, queue_and_learn
+from kernels.screen.slopes import compare_with_own, queue_and_learn
 from kernels.screen.teaching import (
     TAUGHT_READINGS,
     graduate,
@@ -39,67 +32,12 @@ from kernels.screen.teaching import (
 )
 
 GAP_SECONDS, GAP_PERIODS = 5.0, 10.0  # a longer pause is a gap, and detectors settle after it
-FLIGHT_SECONDS, FLIGHT_PERIODS = 1200.0, 20.0  # a longer one, or closed gate, ends a flight
-SETTLED_PERIOD = 60.0  # seconds; samples this far apart need no settling
 NEW_LOG, LEARN, JUDGE = 1, 2, 4  # flags
 
 
 def new_findings_table(channels: int) -> np.ndarray:
     """Half of it holds whatever one row can report."""
     return np.zeros((2 * (3 * channels + BLAMED * at.JOINTS + 256), at.FINDING_FIELDS))
-
-
-@step
-def _start_flight(plan: at.Plan, asset: at.Asset) -> None:
-    if asset.own[at.FLIGHT_ROWS] < LEAST_FLIGHT_ROWS or plan.settings[at.SELF_TAUGHT]:
-        return
-    if asset.own[at.PERIOD] >= FLIGHT_SECONDS:  # each sample is a flight, and one level spans them
-        return
-    asset.own[at.FLIGHT_ROWS] = 0
-    ch, shared = asset.channel, has_joint_finding(asset)
-    for c in range(asset.bank.shape[2]):
-        shared &= ch[at.FOUND, c] == 0
-    for c in range(asset.bank.shape[2]):
-        begin_flight(asset, c)
-        clear_evidence(asset, c)
-        if ch[at.FOUND, c] or shared:
-            carry_over(asset, c)
-        else:
-            end_flight(ch, c)
-
-
-@step
-def _rejoin(asset: at.Asset) -> None:
-    """A sensor is back after most of a flight, so what was learned without it does not apply."""
-    asset.own[at.REJOINED] = asset.channel[at.LINGERING] = asset.channel[at.DOUBT] = 0
-    asset.own[at.SETTLING] = at.LAG_SPANS[-1]
-    for c in range(asset.bank.shape[2]):
-        if not asset.channel[at.FOUND, c]:
-            restart_level(asset.channel, c)
-            forget_slopes(asset, c)
-            clear_evidence(asset, c)
-
-
-@step
-def _pass_gate(plan: at.Plan, asset: at.Asset, is_open: bool, gap: bool, new_clock: bool) -> bool:
-    """Whether this row is to be judged."""
-    own = asset.own
-    if new_clock:
-        own[at.LAST_OPEN_T] = -np.inf
-    if gap or not is_open:
-        own[at.SETTLING] = plan.settings[at.SETTLE_ROWS]
-    if own[at.PERIOD] >= SETTLED_PERIOD:
-        own[at.SETTLING] = 0
-    if not is_open:
-        return False
-    if own[at.SETTLING] > 0:
-        own[at.SETTLING] -= 1
-        return False
-    if own[at.LAST_T] - own[at.LAST_OPEN_T] > max(FLIGHT_SECONDS, FLIGHT_PERIODS * own[at.PERIOD]):
-        _start_flight(plan, asset)
-        asset.bank[at.SINCE] = asset.joint[at.JOINT_SINCE] = np.inf
-    own[at.LAST_OPEN_T] = own[at.LAST_T]
-    return True
 
 
 @step
@@ -117,17 +55,15 @@ def _is_spike(asset: at.Asset) -> bool:
 def _follow_expected(asset: at.Asset, work: at.Work) -> None:
     """Keep the lags that each channel would have had without its latest deviation."""
     ch, row = asset.channel, work.row
+    healthy = row[at.VALUE, : asset.bank.shape[2]]
+    for c in range(len(healthy)):
+        recent, level = row[at.RECENT_RESIDUAL, c], row[at.DEVIATION, c]
+        own = recent if row[at.RECENT_PRECISION, c] > 0 else level
+        healthy[c] = asset.inputs[at.STEADY, c] - (0.0 if ch[at.FOUND, c] else own)
     for lag in range(len(at.LAG_SPANS)):
         past, rate = ch[at.EXPECTED_LAGS + lag], 1 / at.LAG_SPANS[lag]
-        for c in range(asset.bank.shape[2]):
-            own = (
-                row[at.RECENT_RESIDUAL, c]
-                if row[at.RECENT_PRECISION, c] > 0
-                else row[at.DEVIATION, c]
-            )
-            past[c] += rate * (
-                asset.inputs[at.STEADY, c] - (0.0 if ch[at.FOUND, c] else own) - past[c]
-            )
+        for c in range(len(healthy)):
+            past[c] += rate * (healthy[c] - past[c])
 
 
 @step
@@ -259,11 +195,11 @@ def screen_rows(
             if modelled:
                 unseen = elapsed / (own[at.PERIOD] + 1e-300) if gap else 0.0
                 if own[at.REJOINED]:
-                    _rejoin(asset)
+                    rejoin(asset)
                     unseen = np.inf
                 expect(plan, asset, work, unseen)
             status[i], spike = at.GATED, False
-            if _pass_gate(plan, asset, is_open, gap, elapsed == np.inf):
+            if pass_gate(plan, asset, is_open, gap, elapsed == np.inf):
                 spike = _detect(plan, asset, work, flags, scores[i], findings)
                 ready = modelled or own[at.GRADUATED]
                 status[i] = at.WATCHING if ready else at.LEARNING

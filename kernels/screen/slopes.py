@@ -6,7 +6,7 @@ judged before it can be learned. Its own uncertainty says how new the present re
 
 import numpy as np
 
-from kernels.compile import step
+from kernels.compile import inlined, step
 from kernels.screen import layout as at
 
 STRIDE = 4  # rows to a slot of the ring
@@ -62,6 +62,22 @@ def _gather(plan: at.Plan, predicted: np.ndarray, inputs: np.ndarray, out: np.nd
             into[c] = inputs[np.uint64(partners[c])]
 
 
+@inlined
+def _add_dots(a: np.ndarray, b: np.ndarray, sign: float, out: np.ndarray) -> None:
+    """Add each column's dot product, four rows at a time to spare loads and stores."""
+    whole = len(b) - len(b) % 4
+    for i in range(0, whole, 4):
+        a0, a1, a2, a3, b0, b1, b2, b3 = (
+            a[i], a[i + 1], a[i + 2], a[i + 3], b[i], b[i + 1], b[i + 2], b[i + 3],
+        )  # fmt: skip
+        for c in range(len(out)):
+            out[c] += sign * (a0[c] * b0[c] + a1[c] * b1[c] + a2[c] * b2[c] + a3[c] * b3[c])
+    for i in range(whole, len(b)):
+        a0, b0 = a[i], b[i]
+        for c in range(len(out)):
+            out[c] += sign * a0[c] * b0[c]
+
+
 @step
 def _project(
     covariance: np.ndarray, regressors: np.ndarray, gain: np.ndarray, variance: np.ndarray
@@ -69,22 +85,9 @@ def _project(
     """gain = P u and variance = u' P u, for all channels at once."""
     variance[:] = 0
     for i in range(len(regressors)):
-        into, own = gain[i], regressors[i]
-        into[:] = 0
-        for j in range(len(regressors)):
-            p, u = covariance[i, j], regressors[j]
-            for c in range(len(into)):
-                into[c] += p[c] * u[c]
-        for c in range(len(into)):
-            variance[c] += into[c] * own[c]
-
-
-@step
-def _correct(estimate: np.ndarray, regressors: np.ndarray, residual: np.ndarray) -> None:
-    for i in range(len(regressors)):
-        b, u = estimate[i], regressors[i]
-        for c in range(len(residual)):
-            residual[c] -= b[c] * u[c]
+        gain[i] = 0
+        _add_dots(covariance[i], regressors, 1.0, gain[i])
+    _add_dots(gain, regressors, 1.0, variance)
 
 
 @step
@@ -101,7 +104,7 @@ def _learn(plan: at.Plan, asset: at.Asset, work: at.Work, slot: np.ndarray) -> N
     _project(covariance, regressors, gain, share)
     for c in range(monitored):
         error[c] = slot[RESIDUAL, c]
-    _correct(estimate, regressors, error)
+    _add_dots(estimate, regressors, -1.0, error)
     for c in range(monitored):
         used = slot[VARIANCE, c] > 0 and not work.hold[c]
         total = share[c] + slot[VARIANCE, c] * CORRELATED_ROWS / STRIDE
@@ -149,7 +152,7 @@ def compare_with_own(plan: at.Plan, asset: at.Asset, work: at.Work) -> None:
         _project(asset.slopes, regressors, work.gain[1], ch[at.SLOPE_VARIANCE, :monitored])
     for c in range(monitored):
         residual[c] = row[at.RESIDUAL, c]
-    _correct(asset.slopes[count], regressors, residual)
+    _add_dots(asset.slopes[count], regressors, -1.0, residual)
     for c in range(monitored):
         known = (row[at.PRECISION, c] > 0) & (ch[at.PRIMED, c] > 0)
         total = row[at.VARIANCE, c] + max(ch[at.SLOPE_VARIANCE, c], 0.0)
