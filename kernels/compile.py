@@ -57,11 +57,19 @@ def inlined(function: F) -> F:
     return _callee(function, forceinline=True)
 
 
-def _callee(function: F, **options: Any) -> F:
+def disjoint(function: F) -> F:
+    """An inlined step whose callers promise that no argument overlaps what it writes in another.
+
+    Without that, each short loop begins with a costly check for overlap.
+    """
+    return _callee(function, disjoint=True, forceinline=True)
+
+
+def _callee(function: F, disjoint: bool = False, **options: Any) -> F:
     source_digest(Path(function.__code__.co_filename))  # now, in case an upgrade replaces the file
     if JIT_OFF:
         return function
-    return cast(F, Step(function, {"nopython": True} | OPTIONS | options))
+    return cast(F, Step(function, {"nopython": True} | OPTIONS | options, disjoint))
 
 
 def build_all() -> None:

@@ -80,6 +80,12 @@ class StepCompiler(KernelCompiler):
         return super().compile_extra(func)
 
 
+class DisjointStepCompiler(StepCompiler):
+    def compile_extra(self, func: Any) -> Any:
+        self.state.flags.noalias = True
+        return super().compile_extra(func)
+
+
 class _Callee(registry.CPUDispatcher):
     """A step as compiled code sees it. It has no machine code of its own."""
 
@@ -94,8 +100,9 @@ class _Callee(registry.CPUDispatcher):
 class Step(registry.CPUDispatcher):
     """A step. Python may call it too, as tests do, and then it compiles as a kernel would."""
 
-    def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        self._callee = _Callee(function, {}, options, pipeline_class=StepCompiler)
+    def __init__(self, function: Any, options: dict[str, Any], disjoint: bool) -> None:
+        pipeline = DisjointStepCompiler if disjoint else StepCompiler
+        self._callee = _Callee(function, {}, options, pipeline_class=pipeline)
         super().__init__(function, {}, options, pipeline_class=KernelCompiler)
 
     @property

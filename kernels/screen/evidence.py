@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kernels.compile import inlined, step
+from kernels.compile import disjoint, step
 from kernels.hotelling import (
     hotelling_learn,
     hotelling_present,
@@ -26,7 +26,7 @@ LEAST_ROUGHNESS = 0.5
 JOINT_CLIP = 3.0  # without a model, tails are unknown: T² sees at most this many deviations
 
 
-@inlined
+@disjoint
 def _smooth(
     bank: np.ndarray, k: int, value: np.ndarray, precision: np.ndarray, unsure: np.ndarray
 ) -> None:
@@ -196,6 +196,21 @@ def weigh_together(plan: at.Plan, asset: at.Asset, work: at.Work, learn: bool) -
     asset.joint[at.JOINT_Z, at.DIRECTED] = farthest
 
 
+@disjoint
+def _score(
+    z: np.ndarray, sensitivity: np.ndarray, t: float, onset: np.ndarray, best: np.ndarray
+) -> float:
+    """One statistic's highest score."""
+    top = np.int64(0)  # the bits of positive floats sort as they do, and these vectorise
+    for c in range(len(z)):
+        score = abs(z[c]) * sensitivity[c]
+        onset[c] = since(onset[c], score < CALM_SCORE, t)
+        best[c] = max(best[c], score)
+        bits = np.float64(score).view(np.int64)
+        top = bits if bits > top else top
+    return np.int64(top).view(np.float64)
+
+
 @step
 def summarise(asset: at.Asset, work: at.Work, scores: np.ndarray) -> None:
     """Fill each channel's SCORE and each detector's, and date each statistic's rise."""
@@ -207,15 +222,7 @@ def summarise(asset: at.Asset, work: at.Work, scores: np.ndarray) -> None:
         ranked += bank[at.WEIGHT, at.RANK, c]
     scores[:] = 0
     for k in range(at.STATISTICS):
-        z, sensitivity, onset = bank[at.Z, k], bank[at.SENSITIVITY, k], bank[at.SINCE, k]
-        top = np.int64(0)  # the bits of positive floats sort as they do, and these vectorise
-        for c in range(len(z)):
-            score = abs(z[c]) * sensitivity[c]
-            onset[c] = since(onset[c], score < CALM_SCORE, t)
-            best[c] = max(best[c], score)
-            bits = np.float64(score).view(np.int64)
-            top = bits if bits > top else top
-        highest = np.int64(top).view(np.float64)
+        highest = _score(bank[at.Z, k], bank[at.SENSITIVITY, k], t, bank[at.SINCE, k], best)
         scores[at.DETECTOR_OF[k]] = max(scores[at.DETECTOR_OF[k]], highest)
     for joint in range(at.JOINTS):
         detector = at.DETECTOR_OF[at.STATISTICS + joint]

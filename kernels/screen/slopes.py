@@ -6,7 +6,7 @@ judged before it can be learned. Its own uncertainty says how new the present re
 
 import numpy as np
 
-from kernels.compile import inlined, step
+from kernels.compile import disjoint, step
 from kernels.screen import layout as at
 
 STRIDE = 4  # rows to a slot of the ring
@@ -62,7 +62,7 @@ def _gather(plan: at.Plan, predicted: np.ndarray, inputs: np.ndarray, out: np.nd
             into[c] = inputs[np.uint64(partners[c])]
 
 
-@inlined
+@disjoint
 def _add_dots(a: np.ndarray, b: np.ndarray, sign: float, out: np.ndarray) -> None:
     """Add each column's dot product, four rows at a time to spare loads and stores."""
     whole = len(b) - len(b) % 4
@@ -88,6 +88,15 @@ def _project(
         gain[i] = 0
         _add_dots(covariance[i], regressors, 1.0, gain[i])
     _add_dots(gain, regressors, 1.0, variance)
+
+
+@disjoint
+def _subtract_outer(gain: np.ndarray, covariance: np.ndarray) -> None:
+    for i in range(covariance.shape[1]):
+        for j in range(covariance.shape[1]):
+            p, first, second = covariance[i, j], gain[i], gain[j]
+            for c in range(len(p)):
+                p[c] -= first[c] * second[c]
 
 
 @step
@@ -123,11 +132,7 @@ def _learn(plan: at.Plan, asset: at.Asset, work: at.Work, slot: np.ndarray) -> N
         for c in range(monitored):
             g[c] *= share[c]
             b[c] += g[c] * share[c] * error[c]
-    for i in range(count):
-        for j in range(count):
-            p, first, second = covariance[i, j], gain[i], gain[j]
-            for c in range(monitored):
-                p[c] -= first[c] * second[c]
+    _subtract_outer(gain, covariance)
 
 
 @step
