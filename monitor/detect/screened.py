@@ -1,9 +1,8 @@
 """What the first stage hands to the second."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-import msgpack
 import numpy as np
 
 from kernels.screen.layout import FINDING_FIELDS, GATED, LEARNING, REJECTED, WATCHING
@@ -45,16 +44,17 @@ class Screened:
         """float32[rows, monitored]: in units, against the baseline that earlier flights gave."""
         return self.values[:, : self.expected.shape[1]] - self.expected + self.offset
 
-    def to_bytes(self) -> bytes:
+    def to_plain(self) -> list[Any]:
+        """For msgpack. The arrays are lent, not copied."""
         arrays = self.t, self.status, self.values, self.expected, self.spread, self.offset
         data = [array.data for array in (*arrays, self.scores, self.findings)]
         widths = self.values.shape[1], self.expected.shape[1]
         notes = self.codes, self.texts, self.new_log, self.notice
-        return msgpack.packb((self.asset, self.first, len(self.t), *widths, *data, *notes))
+        return [self.asset, self.first, len(self.t), *widths, *data, *notes]
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Screened":
-        asset, first, rows, channels, monitored, *rest = msgpack.unpackb(data, strict_map_key=False)
+    def from_plain(cls, plain: list[Any]) -> "Screened":
+        asset, first, rows, channels, monitored, *rest = plain
         t, status, values, expected, spread, offset, scores, findings = map(bytearray, rest[:8])
         return cls(
             asset,

@@ -65,7 +65,7 @@ class Ingest:
         self._started = self.next_tick = time.monotonic()
         self._listened = False
         self._turn = 0
-        self._batch: list[bytes] = []
+        self._batch: list[list[Any]] = []
 
     def step(self, wakeup: int, reading: bool = True, patience: float = TICK) -> bool:
         """Wait for something to do, and do it. Returns whether the bus had anything."""
@@ -97,7 +97,7 @@ class Ingest:
         self._sidecar.supervise()
         self._open_control()
         if notices := self.fleet.tick(self._listened):
-            self._sidecar.send("blocks", [notice.to_bytes() for notice in notices], False)
+            self._sidecar.send("blocks", [notice.to_plain() for notice in notices], False)
             give_back_memory()
         self._listened = False
         self._overload.tick(self.fleet.counts["lost"])
@@ -200,14 +200,14 @@ class Ingest:
             self._rejections["too_many_assets"] += len(block)
             return 0
         self._overload.note(block)
-        self._batch.append(screened.to_bytes())
+        self._batch.append(screened.to_plain())
         return int(np.count_nonzero(screened.status != REJECTED))
 
     def _evict(self, notice: Screened) -> None:
         """The asset's last rows may still be in the batch, and must go first."""
         self._sidecar.send("blocks", self._batch, self._overload.shedding)
         self._batch.clear()
-        self._sidecar.send("forget", notice.to_bytes())
+        self._sidecar.send("forget", notice.to_plain())
 
     def _reject(self, reason: str, detail: str) -> None:
         self._rejections[reason] += 1
@@ -236,7 +236,7 @@ class Ingest:
                 except UserError as error:
                     reply({"error": str(error)})
                 else:
-                    self._sidecar.send("reset", notice.to_bytes(), reason, done=reply)
+                    self._sidecar.send("reset", notice.to_plain(), reason, done=reply)
             case control.Acknowledge(alert, note):
                 self._sidecar.send("mark", alert, note, None, done=marked)
             case control.Shelve(alert, seconds, note):

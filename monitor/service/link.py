@@ -1,6 +1,7 @@
 """Messages between the two processes, over a socket pair: private, and closed by either's death."""
 
 import socket
+from collections import deque
 from typing import Any
 
 import msgpack
@@ -15,16 +16,19 @@ class Closed(Exception):
 class Link:
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
-        self.unsent = bytearray()
+        self.unsent: deque[memoryview] = deque()
         self._chunk = memoryview(bytearray(CHUNK))
         self._unpacker = msgpack.Unpacker(max_buffer_size=0, read_size=CHUNK, strict_map_key=False)
 
     def send(self, packed: bytes = b"") -> None:
         """A socket that does not block leaves the rest in `unsent`, for the next call."""
-        self.unsent += packed
+        if packed:
+            self.unsent.append(memoryview(packed))
         try:
             while self.unsent:
-                del self.unsent[: self.socket.send(self.unsent)]
+                self.unsent[0] = self.unsent[0][self.socket.send(self.unsent[0]) :]
+                if not self.unsent[0]:
+                    self.unsent.popleft()
         except BlockingIOError:
             pass
         except ConnectionError:

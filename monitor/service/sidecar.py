@@ -104,11 +104,11 @@ class Sidecar:
         match kind, arguments:
             case "blocks", [blocks, shed]:
                 for block in blocks:
-                    self._alerts.judge(Screened.from_bytes(block), shed)
+                    self._alerts.judge(Screened.from_plain(block), shed)
             case "reset", [notice, reason]:
-                return self._alerts.reset(Screened.from_bytes(notice), reason)
+                return self._alerts.reset(Screened.from_plain(notice), reason)
             case "forget", [notice]:
-                self._alerts.forget(Screened.from_bytes(notice))
+                self._alerts.forget(Screened.from_plain(notice))
             case "mark", [alert, note, shelf_seconds]:
                 return self._alerts.mark(alert, note, shelf_seconds)
             case "tick", [status]:

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import msgpack
+from msgspec.msgpack import encode
 
 from monitor.errors import UserError
 from monitor.service.link import Closed, Link
@@ -74,7 +74,7 @@ class Supervisor:
         if self.ready and not self._backlog:
             self._heard = time.monotonic()
         self._number += 1
-        packed = msgpack.packb([self._number, kind, *arguments])
+        packed = encode([self._number, kind, *arguments])
         if self.link and self.ready:
             self.link.send(packed)
         self._backlog.append(_Sent(self._number, packed, done))
@@ -125,7 +125,7 @@ class Supervisor:
         ours.setblocking(False)
         self.link, self._heard = Link(ours), time.monotonic()
         last = {key: self.report.get(key) for key in ("epoch", "seq")}
-        self.link.send(msgpack.packb(self._setup | last))
+        self.link.send(encode(self._setup | last))
 
     def _take(self, report: dict[str, Any]) -> None:
         self._heard = time.monotonic()
