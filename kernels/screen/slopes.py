@@ -91,6 +91,20 @@ def _project(
 
 
 @disjoint
+def _loosen(typical: np.ndarray, share: np.ndarray, covariance: np.ndarray) -> None:
+    """Let the offset and slopes wander, in each channel that learns from this slot."""
+    for c in range(len(share)):
+        wander = typical[c] * CORRELATED_ROWS * STRIDE / OFFSET_SPAN**2
+        covariance[0, 0, c] += wander if share[c] > 0 else 0.0
+    for i in range(1, covariance.shape[1]):
+        variance = covariance[i, i]
+        for c in range(len(share)):
+            prior = SLOPE_PRIOR * typical[c]
+            loose = (share[c] > 0) & (variance[c] < prior)
+            variance[c] += loose * prior * SLOPE_DRIFT * STRIDE
+
+
+@disjoint
 def _subtract_outer(gain: np.ndarray, covariance: np.ndarray) -> None:
     for i in range(covariance.shape[1]):
         for j in range(covariance.shape[1]):
@@ -115,18 +129,11 @@ def _learn(plan: at.Plan, asset: at.Asset, work: at.Work, slot: np.ndarray) -> N
         error[c] = slot[RESIDUAL, c]
     _add_dots(estimate, regressors, -1.0, error)
     for c in range(monitored):
-        used = slot[VARIANCE, c] > 0 and not work.hold[c]
+        used = (slot[VARIANCE, c] > 0) & (not work.hold[c])
         total = share[c] + slot[VARIANCE, c] * CORRELATED_ROWS / STRIDE
-        share[c] = 1 / max(total, (error[c] / OUTLIER) ** 2) if used else 0.0
-        if used:
-            typical = ch[at.TYPICAL_VARIANCE, c]
-            ch[at.PRIMED, c] = 1
-            covariance[0, 0, c] += typical * CORRELATED_ROWS * STRIDE / OFFSET_SPAN**2
-            for i in range(1, count):
-                if covariance[i, i, c] < SLOPE_PRIOR * typical:
-                    covariance[i, i, c] += SLOPE_PRIOR * typical * SLOPE_DRIFT * STRIDE
-    for c in range(monitored):
-        share[c] = np.sqrt(share[c])
+        share[c] = 1 / np.sqrt(max(total, (error[c] / OUTLIER) ** 2)) if used else 0.0
+        ch[at.PRIMED, c] = max(ch[at.PRIMED, c], used)
+    _loosen(ch[at.TYPICAL_VARIANCE], share, covariance)
     for i in range(count):
         g, b = gain[i], estimate[i]
         for c in range(monitored):

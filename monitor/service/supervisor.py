@@ -123,6 +123,7 @@ class Supervisor:
                 process_group=0,  # Ctrl-C is for the ingest process, which stops both in order
             )
         ours.setblocking(False)
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, WINDOW_BYTES // 2)
         self.link, self._heard = Link(ours), time.monotonic()
         last = {key: self.report.get(key) for key in ("epoch", "seq")}
         self.link.send(encode(self._setup | last))
