@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from kernels.cache import PACKAGE, KernelCache, source_digest
-from kernels.linking import KernelCompiler, Step
+from kernels.linking import DisjointStepCompiler, KernelCompiler, Step, StepCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,14 +62,14 @@ def disjoint(function: F) -> F:
 
     Without that, each short loop begins with a costly check for overlap.
     """
-    return _callee(function, disjoint=True, forceinline=True)
+    return _callee(function, DisjointStepCompiler, forceinline=True)
 
 
-def _callee(function: F, disjoint: bool = False, **options: Any) -> F:
+def _callee(function: F, pipeline: type[StepCompiler] = StepCompiler, **options: Any) -> F:
     source_digest(Path(function.__code__.co_filename))  # now, in case an upgrade replaces the file
     if JIT_OFF:
         return function
-    return cast(F, Step(function, {"nopython": True} | OPTIONS | options, disjoint))
+    return cast(F, Step(function, {"nopython": True} | OPTIONS | options, pipeline))
 
 
 def build_all() -> None:

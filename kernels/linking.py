@@ -100,8 +100,9 @@ class _Callee(registry.CPUDispatcher):
 class Step(registry.CPUDispatcher):
     """A step. Python may call it too, as tests do, and then it compiles as a kernel would."""
 
-    def __init__(self, function: Any, options: dict[str, Any], disjoint: bool) -> None:
-        pipeline = DisjointStepCompiler if disjoint else StepCompiler
+    def __init__(
+        self, function: Any, options: dict[str, Any], pipeline: type[StepCompiler]
+    ) -> None:
         self._callee = _Callee(function, {}, options, pipeline_class=pipeline)
         super().__init__(function, {}, options, pipeline_class=KernelCompiler)
 
