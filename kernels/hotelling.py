@@ -64,7 +64,7 @@ def _tiles(state: np.ndarray) -> np.ndarray:
 
 
 @step
-def _channels(state: np.ndarray) -> int:
+def hotelling_channels(state: np.ndarray) -> int:
     return int(state[SCALARS, CHANNELS])
 
 
@@ -99,12 +99,12 @@ def _sweep(state: np.ndarray, k: int) -> None:
 def _score(state: np.ndarray, x: np.ndarray, centred: bool) -> float:
     mean, was_present, deviation = state[MEAN], state[PRESENT], state[DEVIATION]
     changes = 0
-    for j in range(_channels(state)):
+    for j in range(hotelling_channels(state)):
         present = abs(x[j]) < HUGE
         changes += present != (was_present[j] != 0)
         deviation[j] = x[j] - (0.0 if centred else mean[j]) if present else 0.0
     if changes:
-        for j in range(_channels(state)):
+        for j in range(hotelling_channels(state)):
             if (abs(x[j]) < HUGE) != (was_present[j] != 0):
                 _sweep(state, j)
     return max(multiply(_tiles(state), deviation, state[PRODUCT]), 0.0) * state[SCALARS, SCALE]
@@ -129,7 +129,7 @@ def hotelling_contributions(state: np.ndarray, out: np.ndarray) -> None:
     Its square is the fall in T² if that channel alone were put right.
     An absent channel gets zero.
     """
-    for j in range(_channels(state)):
+    for j in range(hotelling_channels(state)):
         ratio = state[SCALARS, SCALE] / abs(_tiles(state)[place(j, j)])
         out[j] = state[PRESENT, j] * state[PRODUCT, j] * math.sqrt(ratio)
 
@@ -139,7 +139,7 @@ def _keep_floors(state: np.ndarray) -> None:
     """Add variance to each channel that the others predict more closely than its floor."""
     if most_on_diagonal(_tiles(state), state[FLOOR]) * state[SCALARS, SCALE] <= 1:
         return
-    for k in range(_channels(state)):
+    for k in range(hotelling_channels(state)):
         pivot = _tiles(state)[place(k, k)]
         excess = pivot * state[SCALARS, SCALE] * state[FLOOR, k]
         if excess > 1:

@@ -104,7 +104,7 @@ def upgrade_parts(parts: dict[str, Part], config: Config) -> dict[str, Part]:
         "partners": old["partners"],
         "groups": [],
         "directions": np.stack([wear, wear], axis=1).astype(np.float32),
-        "power": np.repeat([[-1.0], [0.0]], columns.shape[1], axis=1),
+        "power": np.full((len(config.engines), 2), -1.0),
         "windows": np.zeros((0, 2), np.int64),
     }
     return {name: parts[name] for name in parts.keys() & {"diagnosis"}} | {"detection": part}
@@ -246,10 +246,11 @@ def _carry_levels(
         (at.LEVEL_VARIANCE, 2),
     ):
         levels[field, :, monitored:] = levels[field, :, :monitored] @ wear**power
-    own, slopes = state["own"], state["slopes"][""]
+    own, slopes = state["own"], state["slopes"][""][..., :monitored]
     own["frames"][0], own["warmth"][0] = arrays["own"][FLIGHT_ROWS], 1.0
     own["age"][0] = arrays["own"][FLIGHT_ROWS] * part["period"][0]
-    state["inputs"][""][:] = arrays["inputs"][[0, 1, 2, 3, 3, 4, 5, 6]]  # it had one lag fewer
+    inputs = arrays["inputs"][[0, 1, 2, 3, 3, 4, 5]]  # it had one lag fewer
+    state["inputs"][""][:, : inputs.shape[1]] = inputs
     slopes[-1], slopes[1:-1, 1:] = arrays["slopes"][-1], arrays["slopes"][1:-1, 1:]
 
 
@@ -262,7 +263,8 @@ def _carry_noise(
         old, learned = arrays["channel"][:, k], {}
         if c < monitored and math.isfinite(width := arrays["bank"][NORMAL, INSTANT, k]):
             level, variance = old[LEVEL] * old[SCALE], (width * old[SCALE]) ** 2
-            learned = {"origin": old[CENTRE], "origins": LEAST_FRAMES, "level": level}
+            state["readings"][""][at.ORIGIN, c] = old[CENTRE]
+            learned = {"origins": LEAST_FRAMES, "level": level}
             learned |= {"change": 2 * variance * (1 - old[MEMORY]), "rows": old[TAUGHT] + WARM_UP}
             learned["count"] = old[COUNT] * old[SCALE]
             state["squares"][""][:, c] = (arrays["bank"][NORMAL, MID, k] / width) ** 2

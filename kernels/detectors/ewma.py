@@ -1,16 +1,18 @@
 """The precision-weighted EWMA. Every statistic keeps one; this kind tests it as it is."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from kernels.compile import step
 from kernels.detectors import statistic as at
 from kernels.detectors.statistic import Frame, Setup
+from kernels.lanes import Lanes, blocks, clip, filled, greatest, lanes, maximum, sqrt, where
+from kernels.simd import pick
 from kernels.tuning import CALM, DEVIATIONS, LEAST_FRAMES, ONE_FRAME
 
-F = np.float32
-TINY = F(1e-30)
+TINY = 1e-30
 
 
 def new_state(setup: Setup) -> np.ndarray:
@@ -44,54 +46,49 @@ def clear(state: np.ndarray, column: int) -> None:
 
 
 @step
-def _add_weight(bank: np.ndarray, source: np.ndarray, r: np.float32) -> None:
-    precision, unsure = source[at.PRECISION], source[at.UNSURE]
-    weight, squares, doubt = bank[at.WEIGHT], bank[at.SQUARES], bank[at.DOUBT]
-    for c in range(len(weight)):
-        share = r * precision[c]
-        kept = F(1) - r if share > 0 else F(1)
-        weight[c] = kept * weight[c] + share
-        squares[c] = kept * kept * squares[c] + r * share
-        doubt[c] = kept * doubt[c] + share * unsure[c]
+def outlier_cap(rate: float) -> float:
+    """The share of a threshold that one frame may add, for it to have faded before it counts."""
+    return ONE_FRAME / max(1 - rate, 1e-3) ** (LEAST_FRAMES - 1)
 
 
 @step
 def smooth(
     bank: np.ndarray, source: np.ndarray, scale: np.ndarray, least: np.ndarray, rate: float,
-    threshold: float, testing: bool = True,
+    cap: float, threshold: float, testing: bool,
 ) -> None:  # fmt: skip
     """Take in a frame. Z is the part of the mean beyond the least change, over its null deviation.
 
-    One frame adds only so much of `threshold` that a lone outlier has faded before it could count.
-    Unless `testing`, only the sums move.
+    One frame adds at most `cap` of the threshold. Unless `testing`, only the sums move.
     """
-    value, precision, most = source[at.VALUE], source[at.PRECISION], bank[at.MOST]
-    total, weight, raw, z = bank[at.TOTAL], bank[at.WEIGHT], bank[at.RAW], bank[at.Z]
-    null, caution, r, limit = scale[at.NULL], scale[at.CAUTION], F(rate), F(threshold)
-    _add_weight(bank, source, r)
-    if testing:
-        cap = F(ONE_FRAME / max(1 - rate, 1e-3) ** (LEAST_FRAMES - 1))
-        squares, doubt = bank[at.SQUARES], bank[at.DOUBT]
-        for c in range(len(total)):  # RAW holds the null deviation of the total, for a moment
-            raw[c] = math.sqrt(null[c] * null[c] * squares[c] + weight[c] * doubt[c] + TINY)
-            most[c] = cap * max(limit * caution[c] * raw[c], least[c] * weight[c])
-    for c in range(len(total)):
-        share = r * precision[c]
-        kept = F(1) - r if share > 0 else F(1)
-        total[c] = kept * total[c] + min(max(share * value[c], -most[c]), most[c])
-    for c in range(len(total) if testing else 0):
-        floor, unit = least[c] * weight[c], F(1) / (raw[c] * caution[c])
-        z[c] = math.sqrt(max(total[c] * total[c] - floor * floor, F(0))) * unit
-        raw[c] = total[c] * unit * caution[c]
+    for block in range(blocks(bank.shape[1])):
+        c = lanes(block)
+        share = rate * source[at.PRECISION, c]
+        kept = pick(share > 0, 1 - rate, 1.0)
+        bank[at.WEIGHT, c] = weight = kept * bank[at.WEIGHT, c] + share
+        bank[at.SQUARES, c] = squares = kept * kept * bank[at.SQUARES, c] + rate * share
+        bank[at.DOUBT, c] = doubt = kept * bank[at.DOUBT, c] + share * source[at.UNSURE, c]
+        before, more = kept * bank[at.TOTAL, c], share * source[at.VALUE, c]
+        if not testing:
+            bank[at.TOTAL, c] = before + clip(more, -bank[at.MOST, c], bank[at.MOST, c])
+            continue
+        null, caution, floor = scale[at.NULL, c], scale[at.CAUTION, c], least[c] * weight
+        error = sqrt(null * null * squares + weight * doubt + TINY) * caution
+        bank[at.MOST, c] = most = cap * maximum(threshold * error, floor)
+        bank[at.TOTAL, c] = sums = before + clip(more, -most, most)
+        unit = 1 / error
+        bank[at.Z, c] = sqrt(maximum(sums * sums - floor * floor, 0)) * unit
+        bank[at.RAW, c] = sums * unit * caution
 
 
 @step
 def await_span(bank: np.ndarray, source: np.ndarray, rate: float) -> None:
     """A mean of few values is neither slow drift nor lasting noise, so it counts for less."""
-    filled, z, precision = bank[at.FILLED], bank[at.Z], source[at.PRECISION]
-    for c in range(len(z)):
-        filled[c] += F(2 * rate) * (F(1) - filled[c]) if precision[c] > 0 else F(0)
-        z[c] *= filled[c]
+    for block in range(blocks(bank.shape[1])):
+        c = lanes(block)
+        bank[at.FILLED, c] += where(
+            source[at.PRECISION, c] > 0, 2 * rate * (1 - bank[at.FILLED, c])
+        )
+        bank[at.Z, c] *= bank[at.FILLED, c]
 
 
 @step
@@ -102,30 +99,38 @@ def summarise(
 
     A kind that gives its score to one column dates the others `by_raw`, a factor on RAW.
     """
-    raw, z, age = bank[at.RAW], bank[at.Z], bank[at.AGE]
-    top, calm, more = np.int32(0), F(CALM * threshold), F(seconds)
-    for c in range(len(z)):
-        size = z[c] if either[c] | (raw[c] > 0) else F(0)
-        astir = max(size, F(by_raw) * abs(raw[c])) >= calm
-        z[c], age[c] = size, age[c] + more if astir else F(0)
-        bits = F(size).view(np.int32)  # those of positive floats sort as they do, and vectorise
-        top = bits if bits > top else top
-    return float(np.int32(top).view(np.float32) / threshold)
+    top = filled(0)
+    for block in range(blocks(bank.shape[1])):
+        c = lanes(block)
+        raw = bank[at.RAW, c]
+        bank[at.Z, c] = size = where(either[c] | (raw > 0), bank[at.Z, c])
+        astir = maximum(size, by_raw * abs(raw)) >= CALM * threshold
+        bank[at.AGE, c], top = where(astir, bank[at.AGE, c] + seconds), maximum(size, top)
+    return greatest(top) / threshold
 
 
 @step
-def mean(bank: np.ndarray, c: int) -> float:
+def mean(bank: np.ndarray, c: Lanes) -> Any:
+    """Of one column, or of a block."""
     return bank[at.TOTAL, c] / (bank[at.WEIGHT, c] + TINY)
 
 
 @step
-def worth(bank: np.ndarray, least: np.ndarray, c: int) -> float:
-    """1 for a column whose mean is beyond the least change, and otherwise 0."""
-    return 1.0 * (abs(bank[at.TOTAL, c]) >= least[c] * bank[at.WEIGHT, c])
+def worth(bank: np.ndarray, least: np.ndarray, c: Lanes) -> Any:
+    """Whether the mean of one column, or of a block, is beyond the least change."""
+    return abs(bank[at.TOTAL, c]) >= least[c] * bank[at.WEIGHT, c]
 
 
 @step
-def tempered(bank: np.ndarray, least: np.ndarray, c: int) -> float:
+def tempered(bank: np.ndarray, least: np.ndarray, c: Lanes) -> Any:
     """RAW, with the least change counted as more noise."""
-    raw, floor = bank[at.RAW, c], least[c] * bank[at.WEIGHT, c] / F(DEVIATIONS)
-    return raw / math.sqrt(F(1) + (floor * raw / (abs(bank[at.TOTAL, c]) + TINY)) ** 2)
+    raw, floor = bank[at.RAW, c], least[c] * bank[at.WEIGHT, c] * (1 / DEVIATIONS)
+    added = floor * raw / (abs(bank[at.TOTAL, c]) + TINY)
+    return raw / sqrt(1 + added * added)
+
+
+@step
+def is_usable(bank: np.ndarray, scale: np.ndarray, present: np.ndarray, c: Lanes) -> Any:
+    """Whether a column has a mean, and does not wander in ways that training could not measure."""
+    known = (scale[at.NULL, c] < at.NEVER) & (scale[at.CAUTION, c] < LEAST_FRAMES)
+    return known & present[c] & (bank[at.WEIGHT, c] > 0)

@@ -6,10 +6,11 @@ import numpy as np
 
 from kernels.compile import step
 from kernels.detectors import statistic as at
-from kernels.detectors.ewma import tempered, worth
+from kernels.detectors.ewma import is_usable, tempered, worth
 from kernels.detectors.statistic import Frame, Setup
 from kernels.hotelling import (
     MEAN,
+    hotelling_channels,
     hotelling_contributions,
     hotelling_learn,
     hotelling_present,
@@ -18,7 +19,9 @@ from kernels.hotelling import (
     hotelling_weight,
     new_hotelling,
 )
-from kernels.tuning import LEAST_FRAMES, T2_FLOOR, T2_PRIOR, T2_WEIGHT
+from kernels.lanes import blocks, lanes, some
+from kernels.simd import pick
+from kernels.tuning import T2_FLOOR, T2_PRIOR, T2_WEIGHT
 
 
 def new_state(setup: Setup) -> np.ndarray:
@@ -28,7 +31,7 @@ def new_state(setup: Setup) -> np.ndarray:
 
 
 def constants(setup: Setup) -> np.ndarray:
-    return np.array([float(setup.columns)])
+    return np.zeros(0)
 
 
 def highest(setup: Setup) -> float:
@@ -63,32 +66,31 @@ def score(
     frame: Frame,
 ) -> None:  # fmt: skip
     """Columns with a finding are then left out, so that a second fault shows in the rest."""
-    count, vector, some = int(table[0]), frame.scratch[0], False
-    for c in range(len(vector)):
-        usable = c < count and frame.present[c] and bank[at.WEIGHT, c] > 0
-        usable = usable and scale[at.NULL, c] < at.NEVER and scale[at.CAUTION, c] < LEAST_FRAMES
-        vector[c], bank[at.Z, c] = tempered(bank, frame.least, c) if usable else np.nan, 0.0
-        some |= usable and frame.found[c]
-    if some:
-        _blame(bank, scale, state, frame, count, True)
-        for c in range(count):
-            vector[c] = np.nan if frame.found[c] else vector[c]
-    _blame(bank, scale, state, frame, count, False)
+    count, vector, found, large = hotelling_channels(state), frame.scratch[0], False, False
+    for block in range(blocks(bank.shape[1])):
+        c = lanes(block)
+        usable = is_usable(bank, scale, frame.present, c)
+        vector[c], bank[at.Z, c] = pick(usable, tempered(bank, frame.least, c), np.nan), 0.0
+        found |= some(usable & frame.found[c])
+        large |= some(usable & worth(bank, frame.least, c))
+    for among_found in range(int(found), -1, -1) if large else range(0):
+        _blame(bank, scale, state, frame, count, among_found == 1)
+        for k in range(count * among_found):
+            vector[k] = np.nan if frame.found[k] else vector[k]
 
 
 @step
 def learn(bank: np.ndarray, state: np.ndarray, frame: Frame) -> None:
     """From the columns that `score` used. The mean stays at zero, so that drift is not absorbed."""
-    held = hotelling_weight(state) >= T2_WEIGHT
-    for c in range(len(frame.hold)):
-        held |= frame.hold[c]
+    held, vector = hotelling_weight(state) >= T2_WEIGHT, frame.scratch[0]
+    for block in range(blocks(bank.shape[1])):
+        c = lanes(block)
+        held |= some(frame.hold[c])
+        vector[c] = pick(vector[c] == vector[c], bank[at.RAW, c], np.nan)
     if not held:
-        vector = frame.scratch[0]
-        for c in range(len(vector)):
-            vector[c] = vector[c] if math.isnan(vector[c]) else bank[at.RAW, c]
         hotelling_learn(state, vector)
-        for c in range(state.shape[1]):
-            state[MEAN, c] = 0.0
+        for k in range(state.shape[1]):
+            state[MEAN, k] = 0.0
 
 
 @step

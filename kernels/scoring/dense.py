@@ -1,41 +1,66 @@
-"""Dense layers in float32. The last row of the weights is the bias."""
+"""Dense layers in float32. The last row of the weights is the bias, and their rows are padded."""
 
 import numpy as np
 
 from kernels.compile import step
+from kernels.lanes import blocks, filled, lanes, maximum, padded, whole_blocks
+
+TILE = 64  # rows at a time, so that a wide matrix is read nearly in order
+
+
+def padded_network(hidden: np.ndarray, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With units of no effect added, up to a whole block."""
+    more = whole_blocks(hidden.shape[1]) - hidden.shape[1] if len(output) else 0
+    return padded(hidden), padded(np.insert(output, [-1] * more, 0, axis=0))
 
 
 @step
-def add_product(features: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """out += features @ weights, four rows at a time to spare loads and stores."""
-    whole = len(features) - len(features) % 4
-    for i in range(0, whole, 4):
-        a, b, c, d = features[i], features[i + 1], features[i + 2], features[i + 3]
-        wa, wb, wc, wd = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
-        for j in range(len(out)):
-            out[j] += a * wa[j] + b * wb[j] + c * wc[j] + d * wd[j]
-    for i in range(whole, len(features)):
-        a, wa = features[i], weights[i]
-        for j in range(len(out)):
-            out[j] += a * wa[j]
+def add_product(features: np.ndarray, weights: np.ndarray, first: int, out: np.ndarray) -> None:
+    """out += features @ weights[first:]. Four sums run side by side, so that none waits."""
+    for start in range(0, len(features), TILE):
+        count = np.uint64(min(TILE, len(features) - start))
+        x, rows = features[start:], weights[first + start :]
+        for block in range(blocks(weights.shape[1])):
+            j = lanes(block)
+            a, b, c, d = out[j], filled(0), filled(0), filled(0)
+            for quarter in range(count >> np.uint64(2)):
+                i = np.int64(4 * quarter)
+                four = x[i:]
+                a, b = a + four[0] * rows[i, j], b + four[1] * rows[i + 1, j]
+                c, d = c + four[2] * rows[i + 2, j], d + four[3] * rows[i + 3, j]
+            for k in range(count & ~np.uint64(3), count):
+                b = b + x[k] * rows[k, j]
+            out[j] = (a + b) + (c + d)
+
+
+@step
+def set_bias(weights: np.ndarray, out: np.ndarray) -> None:
+    for block in range(blocks(weights.shape[1])):
+        out[lanes(block)] = weights[len(weights) - 1, lanes(block)]
+
+
+@step
+def add_row(factor: float, weights: np.ndarray, k: int, out: np.ndarray) -> None:
+    for block in range(blocks(weights.shape[1])):
+        out[lanes(block)] += factor * weights[k, lanes(block)]
 
 
 @step
 def dense(features: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """Reads as many features, and writes as many outputs, as the weights have."""
-    bias = weights[len(weights) - 1]
-    for j in range(len(bias)):
-        out[j] = bias[j]
-    add_product(features[: len(weights) - 1], weights, out[: len(bias)])
+    set_bias(weights, out)
+    add_product(features[: len(weights) - 1], weights, 0, out)
 
 
 @step
-def network(context: np.ndarray, hidden: np.ndarray, output: np.ndarray, out: np.ndarray) -> None:
-    """One layer of rectifiers, put at the end of `context`. The output may see the context too."""
-    units = context[len(context) - hidden.shape[1] :]
+def network(
+    context: np.ndarray, hidden: np.ndarray, output: np.ndarray, units: np.ndarray, out: np.ndarray
+) -> None:
+    """One layer of rectifiers. The output may see the context too."""
     dense(context, hidden, units)
-    for j in range(len(units)):
-        units[j] = max(units[j], np.float32(0))
-    direct = len(output) - 1 - len(units)
-    dense(units, output[direct:], out)
-    add_product(context[:direct], output, out[: output.shape[1]])
+    for block in range(blocks(hidden.shape[1])):
+        units[lanes(block)] = maximum(units[lanes(block)], 0)
+    direct = len(output) - 1 - hidden.shape[1]
+    set_bias(output, out)
+    add_product(units[: hidden.shape[1]], output, direct, out)
+    add_product(context[:direct], output, 0, out)

@@ -5,10 +5,10 @@ import numpy as np
 from kernels.compile import step
 from kernels.detectors import dispatch
 from kernels.detectors import statistic as row
-from kernels.detectors.ewma import await_span, smooth, summarise
+from kernels.detectors.ewma import await_span, outlier_cap, smooth, summarise
 from kernels.scoring import state as at
 from kernels.scoring.state import Asset, Calibration, Plan, Work
-from kernels.tuning import LEAP, TICK
+from kernels.tuning import LEAP
 
 
 @step
@@ -43,46 +43,46 @@ def clear_evidence(plan: Plan, asset: Asset, c: int, energy: bool) -> None:
 
 
 @step
+def set_paces(plan: Plan, work: Work, seconds: float, stride: int) -> None:
+    """A row with a long span, and any that is more than an EWMA, is tested once a tick."""
+    for k in range(len(plan.table)):
+        spec, pace = plan.table[k], work.paces[k]
+        pace.rate = 1 / max(spec.span / seconds, spec.frames)
+        pace.cap = np.inf if spec.windowed or not spec.span else outlier_cap(pace.rate)
+        pace.frames = stride if (spec.span >= LEAP if spec.smooths else spec.span > 0) else 1
+        pace.least, pace.energy = least_row(spec.source), is_energy(spec.source)
+
+
+@step
 def weigh(
     plan: Plan, calibration: Calibration, asset: Asset, work: Work, seconds: float, due: bool,
     learn: bool, flight: bool,
 ) -> float:  # fmt: skip
     """Update the rows of a whole `flight`, or the others. Returns the top score."""
     flags, learning, highest = work.flags, plan.settings[0].learning != 0, 0.0
-    for c in range(len(plan.columns)):
-        factor = np.float32(1 if flags[at.HIGH, c] else plan.columns[c].idling)
-        work.least[at.USUAL_LEAST, c] = calibration.least[0, c]
-        work.least[at.PRESENT_LEAST, c] = factor * calibration.least[0, c]
-        work.least[at.PAST_LEAST, c] = factor * calibration.least[1, c]
     for k in range(len(plan.table)):
-        spec, bank, scale = plan.table[k], asset.bank[k], calibration.scales[k]
-        threshold, energy = calibration.thresholds[k], is_energy(spec.source)
+        spec, pace, threshold = plan.table[k], work.paces[k], calibration.thresholds[k]
         if (spec.source >= row.LOW_FLIGHT) != flight or not threshold < np.inf:
             work.tops[k] = 0.0
             continue
-        span, least = max(spec.span / seconds, spec.frames), work.least[least_row(spec.source)]
-        either = flags[at.NEITHER if energy else at.EITHER]
-        ticking = spec.span >= LEAP if spec.smooths else spec.span > 0  # tested once a tick
-        cap = np.inf if spec.windowed or not spec.span else threshold
-        testing = due or not ticking
-        smooth(bank, work.sources[spec.source], scale, least, 1 / span, cap, testing)
-        frames = max(round(TICK / seconds), 1) if ticking else 1
-        if testing and spec.smooths:
-            if energy or spec.wear:
-                await_span(bank, work.sources[spec.source], frames / span)
-            bank[row.TOP, 0] = summarise(bank, either, threshold, frames * seconds, 0.0)
-        elif testing:
-            memory = max(2 * span / frames, 1.0) * asset.own[0].memory
+        bank, scale, source = asset.bank[k], calibration.scales[k], work.sources[spec.source]
+        least, testing = work.least[pace.least], due or pace.frames == 1
+        smooth(bank, source, scale, least, pace.rate, pace.cap, threshold, testing)
+        if testing:
+            either, by_raw = flags[at.NEITHER if pace.energy else at.EITHER], 0.0
             frame = row.Frame(
-                learning, memory, least, flags[at.FOUND], flags[at.HOLD], flags[at.PRESENT],
-                flags[at.FRESH], work.scratch,
+                learning, max(2 / (pace.rate * pace.frames), 1.0) * asset.own[0].memory, least,
+                flags[at.FOUND], flags[at.HOLD], flags[at.PRESENT], flags[at.FRESH], work.scratch,
             )  # fmt: skip
-            state = _state(asset.pool, plan.table, k)
-            constants = plan.constants[spec.constants : spec.last_constant]
-            dispatch.score(spec.kind, (spec.side, bank, scale, state, constants, frame))
-            bank[row.TOP, 0] = summarise(bank, either, threshold, frames * seconds, threshold / 8)
-            if learn and bank[row.TOP, 0] < 1:
-                dispatch.learn(spec.kind, (bank, state, frame))
+            if not spec.smooths:
+                state, by_raw = _state(asset.pool, plan.table, k), threshold / 8
+                constants = plan.constants[spec.constants : spec.last_constant]
+                dispatch.score(spec.kind, (spec.side, bank, scale, state, constants, frame))
+            elif pace.energy or spec.wear:
+                await_span(bank, source, pace.frames * pace.rate)
+            bank[row.TOP, 0] = summarise(bank, either, threshold, pace.frames * seconds, by_raw)
+            if not spec.smooths and learn and bank[row.TOP, 0] < 1:
+                dispatch.learn(spec.kind, (bank, _state(asset.pool, plan.table, k), frame))
         work.tops[k] = bank[row.TOP, 0]
         highest = max(highest, work.tops[k])
     return highest

@@ -9,22 +9,21 @@ import math
 import numpy as np
 
 from kernels.compile import step
+from kernels.lanes import blocks, clip, exp, filled, lanes, minimum, some
 from kernels.scoring import state as at
-from kernels.scoring.dense import add_product, dense, network
+from kernels.scoring.dense import add_product, add_row, dense, network, set_bias
 from kernels.scoring.inputs import PEER_LAGS, add_terms, describe_activity, describe_context
 from kernels.scoring.state import Asset, Plan, Work
+from kernels.simd import flat, least, total
 from kernels.tuning import DEVIATIONS, MOST_STRANGE, SETTLE
-
-F = np.float32
 
 
 @step
-def _predict(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
-    width, bias = inputs.shape[1], weights[len(weights) - 1]
-    for c in range(len(out)):
-        out[c] = bias[c]
-    for lag in range((len(weights) - 1) // width):
-        add_product(inputs[lag], weights[lag * width :], out)
+def _predict(plan: Plan, inputs: np.ndarray, out: np.ndarray) -> None:
+    count = plan.settings[0].numbers + len(plan.terms)
+    set_bias(plan.peers, out)
+    for lag in range(1 if len(plan.peers) == count + 1 else 1 + PEER_LAGS):
+        add_product(inputs[lag, :count], plan.peers, lag * count, out)
 
 
 @step
@@ -34,34 +33,35 @@ def _stand_in(
     """Put expected values in place of the inputs that need it, each in the light of the last."""
     settings, now, predicted = plan.settings[0], asset.inputs[0], work.row[at.PREDICTED]
     for c in range(settings.numbers):
-        spec, at_fault = plan.inputs[c], c < settings.monitored and asset.findings[c].open
-        stopped = running != 0 and not running >> spec.engine & 1
+        at_fault = c < settings.monitored and work.flags[at.FOUND, c]
+        stopped = running != 0 and not running >> int(plan.scaling[at.OWNER, c]) & 1
         if math.isnan(values[c]) or at_fault or stopped:
             own = asset.slopes[len(asset.slopes) - 1, 0, c] if c < settings.monitored else 0.0
-            guess = F(min(max(predicted[c] + own, spec.lowest), spec.highest))
-            change, effect, now[c] = guess - now[c], plan.peers[c], guess
-            for j in range(settings.numbers):
-                predicted[j] += change * effect[j]
-            asset.doubt[c] = max(asset.doubt[c], plan.inputs[c].error)
+            guess = max(predicted[c] + own, plan.scaling[at.LOWEST, c])
+            guess = min(guess, plan.scaling[at.HIGHEST, c])
+            add_row(guess - now[c], plan.peers, c, predicted)
+            now[c], asset.doubt[c] = guess, max(asset.doubt[c], plan.scaling[at.STAND_IN, c])
             if c >= settings.monitored or stopped:  # it feeds its own lags, so soon none is known
                 grown = asset.doubt[c] + seconds / SETTLE + (asset.own[0].age < SETTLE)
                 asset.doubt[c] = min(grown, DEVIATIONS)
     for k in range(len(plan.terms)):
         if not math.isnan(plan.terms[k, 2]) and math.isnan(values[int(plan.terms[k, 0])]):
             asset.doubt[settings.numbers + k] = 0.25
-    add_terms(plan.terms, values, now)
+    add_terms(plan.terms, values, now, settings.numbers)
 
 
 @step
 def _spread_doubt(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
     """A stand-in's error lasts, and lingers in the lags, so no mean of frames sees within it."""
-    peers, split = work.row[at.PEER_UNSURE], work.row[at.UNSURE]
-    for c in range(len(peers)):
-        peers[c] = split[c] = 0
-    for k in range(len(asset.doubt)):
+    doubtful = False
+    for block in range(blocks(plan.settings[0].width)):
+        work.row[at.PEER_UNSURE, lanes(block)] = work.row[at.UNSURE, lanes(block)] = 0.0
+    for block in range(blocks(len(asset.doubt))):
+        doubtful |= some(asset.doubt[lanes(block)] > 0)
+    for k in range(len(plan.coupling) if doubtful else 0):
         if asset.doubt[k] > 0:
-            add_product(asset.doubt[k : k + 1], plan.coupling[k:], peers[: plan.coupling.shape[1]])
-            add_product(asset.doubt[k : k + 1], plan.reliance[k:], split[: plan.reliance.shape[1]])
+            add_row(asset.doubt[k], plan.coupling, k, work.row[at.PEER_UNSURE])
+            add_row(asset.doubt[k], plan.reliance, k, work.row[at.UNSURE])
             left = asset.doubt[k] * (1 - min(seconds / plan.lags[PEER_LAGS - 1], 1.0)) ** 2
             asset.doubt[k] = left if left > 1e-9 else 0.0
 
@@ -71,44 +71,34 @@ def _strangeness(plan: Plan, work: Work) -> float:
     """The factor on every variance for conditions far from any in training, where models err."""
     if not plan.centres.size:
         return 1.0
-    size, axes = len(work.context), plan.envelope.shape[1]
-    place, distances = work.activity[:axes], work.context[size - plan.centres.shape[1] :]
+    place, distances, nearest, squares = work.units[0], work.units[1], filled(np.inf), filled(0)
     dense(work.context, plan.envelope, place)
     dense(place, plan.centres, distances)
-    nearest, squares = distances[0], F(0)
-    for k in range(len(distances)):
-        nearest = min(nearest, distances[k])
-    for k in range(axes):
-        squares += place[k] * place[k]
-    return min(max((nearest + squares) / plan.settings[0].familiar, 1.0), MOST_STRANGE)
+    for block in range(blocks(plan.centres.shape[1])):
+        nearest = minimum(nearest, distances[lanes(block)])
+    for block in range(blocks(plan.envelope.shape[1])):
+        squares = squares + place[lanes(block)] * place[lanes(block)]
+    distance = least(nearest) + total(squares)
+    return min(max(distance / plan.settings[0].familiar, 1.0), MOST_STRANGE)
 
 
 @step
 def _peer_variance(plan: Plan, asset: Asset, work: Work) -> None:
     settings, variance, activity = plan.settings[0], work.row[at.PEER_SPREAD], work.activity
     if len(plan.peer_spread) > 1:
-        describe_activity(asset.inputs, settings.monitored, settings.numbers, activity)
-        low, high = plan.activity_bounds[0], plan.activity_bounds[1]
-        for k in range(len(low)):
-            activity[k] = min(max(activity[k], low[k]), high[k])
+        bounds = plan.activity_bounds
+        describe_activity(
+            asset.inputs, settings.monitored, settings.numbers, len(plan.terms), activity
+        )
+        for block in range(blocks(bounds.shape[1])):
+            k = lanes(block)
+            activity[k] = clip(activity[k], bounds[0, k], bounds[1, k])
     dense(activity, plan.peer_spread, variance)
-    exponentiate(variance[: settings.monitored])
+    for block in range(blocks(settings.monitored)):
+        variance[lanes(block)] = exp(variance[lanes(block)])
     for lag in range(len(plan.lag_doubt)):
         if asset.own[0].age < 4 * plan.lags[lag]:
-            unknown = F(math.exp(-2 * asset.own[0].age / plan.lags[lag]))
-            for c in range(settings.monitored):
-                variance[c] += unknown * plan.lag_doubt[lag, c]
-
-
-@step
-def exponentiate(x: np.ndarray) -> None:
-    """In place, to within 0.1%, in a form that vectorises."""
-    for k in range(len(x)):
-        power = min(max(x[k], F(-40)), F(40)) * F(1 / math.log(2)) + F(127)
-        whole = np.int32(power)
-        part = power - F(whole)
-        rest = F(1) + part * (F(0.6956) + part * (F(0.2262) + part * F(0.0782)))
-        x[k] = np.int32(whole << 23).view(np.float32) * rest
+            add_row(math.exp(-2 * asset.own[0].age / plan.lags[lag]), plan.lag_doubt, lag, variance)
 
 
 @step
@@ -116,9 +106,8 @@ def expect(
     plan: Plan, asset: Asset, work: Work, values: np.ndarray, running: int, seconds: float
 ) -> float:
     """Fill the row's expected values, the signals' variances and the doubt. Returns strangeness."""
-    settings = plan.settings[0]
-    predicted, expectation = work.row[at.PREDICTED, : settings.numbers], work.row[at.EXPECTATION]
-    _predict(plan.peers, asset.inputs, predicted)
+    settings, row, variances = plan.settings[0], work.row, flat(work.variances)
+    _predict(plan, asset.inputs, row[at.PREDICTED])
     lacking = asset.own[0].found > 0 or running not in (0, (1 << settings.engines) - 1)
     for c in range(len(values)):
         lacking |= math.isnan(values[c])
@@ -128,19 +117,20 @@ def expect(
     if not running:
         return 1.0
     _peer_variance(plan, asset, work)
-    describe_context(asset.own, asset.inputs, settings.monitored, settings.numbers, work.context)
-    network(work.context, plan.spread_hidden, plan.spread_output, work.variances)
-    low, high = plan.spread_bounds[0], plan.spread_bounds[1]
-    for k in range(len(low)):
-        work.variances[k] = min(max(work.variances[k], low[k]), high[k])
-    exponentiate(work.variances)
-    count = len(plan.columns)
+    describe_context(
+        asset.own, asset.inputs, settings.monitored, settings.numbers, len(plan.terms), work.context
+    )
+    network(work.context, plan.spread_hidden, plan.spread_output, work.units[0], variances)
+    for block in range(blocks(len(variances))):
+        k = lanes(block)
+        variances[k] = exp(clip(variances[k], plan.spread_bounds[0, k], plan.spread_bounds[1, k]))
     if len(plan.mean_output):
-        network(work.context, plan.mean_hidden, plan.mean_output, expectation)
-    else:
-        for c in range(settings.monitored):
-            expectation[c], work.variances[c] = predicted[c], work.row[at.PEER_SPREAD, c]
-            work.row[at.UNSURE, c] = work.row[at.PEER_UNSURE, c]
-    for c in range(settings.monitored):
-        work.variances[at.PEERS * count + c] *= work.row[at.PEER_SPREAD, c]
+        network(
+            work.context, plan.mean_hidden, plan.mean_output, work.units[0], row[at.EXPECTATION]
+        )
+    for c in range(0 if len(plan.mean_output) else settings.monitored):
+        row[at.EXPECTATION, c], row[at.UNSURE, c] = row[at.PREDICTED, c], row[at.PEER_UNSURE, c]
+        work.variances[at.SPLIT, c] = row[at.PEER_SPREAD, c]
+    for block in range(blocks(settings.monitored)):
+        work.variances[at.PEERS, lanes(block)] *= row[at.PEER_SPREAD, lanes(block)]
     return _strangeness(plan, work)

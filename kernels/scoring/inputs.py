@@ -5,28 +5,36 @@ import math
 import numpy as np
 
 from kernels.compile import step
+from kernels.lanes import LANES, blocks, clip, lanes, maximum, minimum, sqrt
 from kernels.scoring import state as at
+from kernels.simd import pick
 from kernels.tuning import LAGS, LEAST_FRAMES, LONG_TIME
 
-F = np.float32
 PEER_LAGS = 3  # the slowest lag serves the conditions alone
 COUNT = len(LAGS)
 
 
 @step
-def take_inputs(
-    specs: np.ndarray, terms: np.ndarray, values: np.ndarray, now: np.ndarray, numbers: int
+def standardise(
+    scaling: np.ndarray, origin: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:
-    """After the numbers come products of conditions, and a flag for each category's value."""
-    for c in range(numbers):
-        x = (values[c] - specs[c].centre) / specs[c].scale
-        now[c] = now[c] if math.isnan(x) else min(max(x, specs[c].lowest), specs[c].highest)
-    add_terms(terms, values, now)
+    centre, scale = scaling[at.CENTRE], scaling[at.SCALE]
+    for c in range(len(values)):
+        out[c] = (values[c] - centre[c] - origin[c]) / scale[c]
 
 
 @step
-def add_terms(terms: np.ndarray, values: np.ndarray, now: np.ndarray) -> None:
-    first = len(now) - len(terms)
+def take_inputs(scaling: np.ndarray, standard: np.ndarray, now: np.ndarray) -> None:
+    """The padding of `standard` is NaN."""
+    for block in range(blocks(scaling.shape[1])):
+        c = lanes(block)
+        x = standard[c]
+        now[c] = pick(x == x, clip(x, scaling[at.LOWEST, c], scaling[at.HIGHEST, c]), now[c])
+
+
+@step
+def add_terms(terms: np.ndarray, values: np.ndarray, now: np.ndarray, first: int) -> None:
+    """After the numbers come products of conditions, and a flag for each category's value."""
     for k in range(len(terms)):
         i, j, level = int(terms[k, 0]), int(terms[k, 1]), terms[k, 2]
         if math.isnan(level):
@@ -40,16 +48,15 @@ def follow_inputs(
     own: np.ndarray, inputs: np.ndarray, lags: np.ndarray, seconds: float, running: bool
 ) -> None:
     """The lags follow a median of three, so that a lone outlier does not linger in them."""
-    steady, before, earlier = inputs[at.STEADY], inputs[at.BEFORE], inputs[at.EARLIER]
-    now, young = inputs[0], own[0].age < LEAST_FRAMES * seconds
-    for k in range(len(now)):
-        a, b, c = now[k], before[k], earlier[k]
-        steady[k], before[k], earlier[k] = max(min(a, b), min(max(a, b), c)), a, b
-    for lag in range(COUNT):
-        past, rate = inputs[1 + lag], F(min(seconds / lags[lag], 1.0))
-        rate = F(1) if young and not own[0].warmth else rate
-        for k in range(len(now)):
-            past[k] += rate * (steady[k] - past[k])
+    young = own[0].age < LEAST_FRAMES * seconds
+    for block in range(blocks(inputs.shape[1])):
+        k = lanes(block)
+        a, b, c = inputs[0, k], inputs[at.BEFORE, k], inputs[at.EARLIER, k]
+        steady = clip(c, minimum(a, b), maximum(a, b))
+        inputs[at.BEFORE, k], inputs[at.EARLIER, k] = a, b
+        for lag in range(COUNT):
+            rate = 1.0 if young and not own[0].warmth else min(seconds / lags[lag], 1.0)
+            inputs[1 + lag, k] += rate * (steady - inputs[1 + lag, k])
     own[0].age += seconds
     if (running and not young) or own[0].warmth:
         own[0].warmth += (running - own[0].warmth) * min(seconds / LONG_TIME, 1.0)
@@ -67,26 +74,28 @@ def bridge_gap(own: np.ndarray, inputs: np.ndarray, lags: np.ndarray, seconds: f
 
 
 @step
-def describe_activity(inputs: np.ndarray, monitored: int, numbers: int, out: np.ndarray) -> None:
+def describe_activity(
+    inputs: np.ndarray, monitored: int, numbers: int, terms: int, out: np.ndarray
+) -> None:
     """How far each number is from each of its lags, then the inputs that are not monitored."""
-    now = inputs[0]
     for lag in range(PEER_LAGS):
-        past, moved = inputs[1 + lag], out[lag * numbers :]
-        for c in range(numbers):
-            moved[c] = math.sqrt(math.sqrt(F(0.02) + abs(now[c] - past[c])))
-    for k in range(len(now) - monitored):
-        out[PEER_LAGS * numbers + k] = now[monitored + k]
+        moved = out[lag * numbers :]
+        for block in range(blocks(numbers)):
+            c = lanes(block)
+            moved[c] = sqrt(sqrt(0.02 + abs(inputs[0, c] - inputs[1 + lag, c])))
+    for k in range(numbers + terms - monitored):
+        out[PEER_LAGS * numbers + k] = inputs[0, monitored + k]
 
 
 @step
 def describe_context(
-    own: np.ndarray, inputs: np.ndarray, monitored: int, numbers: int, out: np.ndarray
+    own: np.ndarray, inputs: np.ndarray, monitored: int, numbers: int, terms: int, out: np.ndarray
 ) -> None:
     """The inputs that are not monitored, how cold the engine is, and how the conditions move.
 
     The network of expected values reads all but the last part, the sizes of those movements.
     """
-    now, count = inputs[0, monitored:], numbers - monitored
+    now, count = inputs[0, monitored : numbers + terms], numbers - monitored
     for k in range(len(now)):
         out[k] = now[k]
     out[len(now)] = 1 - own[0].warmth
@@ -102,3 +111,9 @@ def context_size(inputs: int, monitored: int, numbers: int) -> tuple[int, int]:
     """The features of the network of expected values, and of that of spreads."""
     moves = COUNT * (numbers - monitored)
     return inputs - monitored + 2 + moves, inputs - monitored + 2 + 2 * moves
+
+
+def activity_size(inputs: int, monitored: int, numbers: int) -> tuple[int, int]:
+    """The features of the peers' spread, and the room that `describe_activity` needs for them."""
+    size = PEER_LAGS * numbers + inputs - monitored
+    return size, size + LANES

@@ -76,7 +76,7 @@ def is_flat(learners: np.ndarray, k: int) -> bool:
 
 @step
 def is_member(plan: Plan, c: int) -> bool:
-    return c < plan.settings[0].monitored and plan.inputs[c].group >= 0
+    return c < plan.settings[0].monitored and plan.links[at.GROUP, c] >= 0
 
 
 @step
@@ -87,12 +87,12 @@ def follow_heat(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
     """
     for g in range(len(plan.members)):
         c = plan.settings[0].monitored + g
-        group, reading = asset.learners[c], asset.filters[at.READING, c]
-        if not (work.flags[at.FRESH, c] and reading > 0 and plan.columns[c].settles):
+        group, reading = asset.learners[c], asset.readings[at.READING, c]
+        if not (work.flags[at.FRESH, c] and reading > 0 and plan.columns[at.SETTLES, c]):
             continue
         reach = group.top * (1 + seconds / LEAP) if group.top else reading / 2  # not an outlier's
         group.top = max(group.top, min(reading, reach))
-        faded = group.cooled * max(1 - seconds / plan.columns[c].settles, 0.0)
+        faded = group.cooled * max(1 - seconds / plan.columns[at.SETTLES, c], 0.0)
         group.cooled = max(1 - reading / group.top, faded)
         hotter, learned = group.learned_top < (1 - COOLED) * group.top, False
         for member in plan.members[g]:
@@ -107,19 +107,20 @@ def follow_heat(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
 
 
 @step
-def _find_origins(plan: Plan, learners: np.ndarray, data: np.ndarray) -> None:
+def find_origins(plan: Plan, asset: Asset, data: np.ndarray) -> None:
     """A channel's first readings set its origin, so that float32 holds what is left.
 
     A cylinder that comes late starts where its siblings are.
     """
+    origin = asset.readings[at.ORIGIN]
     for c in range(plan.settings[0].monitored):
-        one = learners[c]
+        one = asset.learners[c]
         if one.origins < LEAST_FRAMES and data[READINGS, c] > 0:
             x, a, b = data[VALUE, c], one.before, one.earlier
             one.origins, one.earlier, one.before = one.origins + 1, a, x
-            one.origin = _median(x, a, b) if one.origins == LEAST_FRAMES else x
+            origin[c] = _median(x, a, b) if one.origins == LEAST_FRAMES else x
             if is_member(plan, c):
-                one.origin -= learners[plan.inputs[c].group].before
+                origin[c] -= asset.learners[plan.links[at.GROUP, c]].before
 
 
 @step
@@ -128,12 +129,11 @@ def follow_conditions(
 ) -> None:
     """Start again where a condition has moved, and with it at each flight."""
     settings, own, moved = plan.settings[0], asset.own[0], False
-    _find_origins(plan, asset.learners, data)
-    for c in range(len(plan.columns)):  # for the groups' medians
-        work.variances[c] = asset.learners[c].widened
+    for c in range(plan.settings[0].width):  # for the groups' medians
+        work.variances[at.SPLIT, c] = asset.learners[c].widened
     own.age, own.steady = own.age + seconds, own.steady + seconds
     for c in range(settings.monitored, settings.numbers):
-        k, x = c - settings.monitored + len(plan.columns), data[VALUE, c]
+        k, x = c - settings.monitored + plan.settings[0].width, data[VALUE, c]
         one = asset.learners[k]
         if data[READINGS, c] > 0:
             one.count = min(one.count, grain(x))
@@ -146,6 +146,8 @@ def follow_conditions(
     if own.departed >= LEAST_FRAMES - 1 or (started and settings.numbers > settings.monitored):
         own.departed, own.steady = 0, 0.0
         for k in range(len(asset.learners)):
-            if not is_member(plan, k) and not (k < len(plan.columns) and asset.findings[k].open):
+            if not is_member(plan, k) and not (
+                k < plan.settings[0].width and asset.findings[k].open
+            ):
                 _restart(asset.learners, k)
     own.learned_flight = own.flight

@@ -10,8 +10,10 @@ import numpy as np
 
 from kernels.compile import step
 from kernels.detectors.statistic import LOW_FLIGHT, PRECISION, UNSURE, VALUE
+from kernels.lanes import Lanes, minimum, some, where
 from kernels.scoring import state as at
 from kernels.scoring.state import Asset, Calibration, Work
+from kernels.simd import pick
 from kernels.tuning import (
     BASE_FLIGHTS,
     BASE_STEP,
@@ -24,32 +26,35 @@ from kernels.tuning import (
 
 
 @step
-def learn_levels(calibration: Calibration, asset: Asset, work: Work, seconds: float) -> None:
+def learn_levels(
+    calibration: Calibration, asset: Asset, work: Work, seconds: float, c: Lanes
+) -> None:
     """A Kalman filter for a constant. An adopted fault is taken out of what it learns."""
-    levels, residual = asset.levels, work.signals[at.SPLIT]
+    levels, flags, variance = asset.levels, work.flags, work.variances[at.SPLIT, c]
+    adopted, change = flags[at.ADOPTED, c], work.signals[at.DIFFERENCE, c]
+    usable = flags[at.FRESH, c] & (adopted | ~flags[at.FOUND, c])
+    usable = usable & ~(change * change > 2 * OUTLIER**2 * variance)
+    x = work.signals[at.SPLIT, c] - where(adopted, work.row[at.AMOUNT, c])
+    unsure = work.row[at.UNSURE, c] + work.row[at.STARTING, c]
     longest = max(LEARNING_TIME, LEARNING_FRAMES * seconds)
-    for c in range(len(residual)):
-        finding, variance = asset.findings[c], work.variances[c]
-        if not work.flags[at.FRESH, c] or (finding.open and not finding.adopted):
-            continue
-        regime, x = int(work.flags[at.HIGH, c]), residual[c] - finding.adopted * finding.amount
+    for regime in range(2):
         doubt = levels[at.LEVEL_VARIANCE, regime, c]
-        lone = work.signals[at.DIFFERENCE, c] ** 2 > 2 * OUTLIER**2 * variance
-        first = doubt >= at.UNKNOWN and asset.own[0].age < seconds  # nothing to check it by yet
-        unsure = work.row[at.UNSURE, c] + work.row[at.STARTING, c]
-        if lone or first or unsure > variance + min(doubt, variance):
+        unknown = doubt >= at.UNKNOWN
+        first = unknown & (asset.own[0].age < seconds)  # nothing to check it by yet
+        own = usable & (flags[at.HIGH, c] if regime else ~flags[at.HIGH, c])
+        own = own & ~first & (unsure <= variance + minimum(doubt, variance))
+        if not some(own):
             continue
-        levels[at.SUM, regime, c] += x / variance
-        levels[at.WEIGHT, regime, c] += 1 / variance
-        levels[at.SECONDS, regime, c] += seconds
-        if (finding.adopted or not work.flags[at.HOLD, c]) and (
-            levels[at.LEARNED, regime, c] < longest
-        ):
-            gain = doubt / (doubt + variance * calibration.noise[at.MEMORY, c])
-            gain = 1.0 if doubt >= at.UNKNOWN else gain
-            levels[at.LEVEL, regime, c] += gain * (x - levels[at.LEVEL, regime, c])
-            levels[at.LEVEL_VARIANCE, regime, c] = gain * variance * calibration.noise[at.MEMORY, c]
-            levels[at.LEARNED, regime, c] += seconds
+        precision = where(own, 1 / variance)
+        levels[at.SUM, regime, c] += x * precision
+        levels[at.WEIGHT, regime, c] += precision
+        levels[at.SECONDS, regime, c] += where(own, seconds)
+        own = own & (adopted | ~flags[at.HOLD, c]) & (levels[at.LEARNED, regime, c] < longest)
+        error = variance * calibration.noise[at.MEMORY, c]
+        gain = where(own, pick(unknown, 1.0, doubt / (doubt + error)))
+        levels[at.LEVEL, regime, c] += gain * (x - levels[at.LEVEL, regime, c])
+        levels[at.LEVEL_VARIANCE, regime, c] = pick(own, gain * error, doubt)
+        levels[at.LEARNED, regime, c] += where(own, seconds)
 
 
 @step

@@ -1,60 +1,48 @@
 """The scoring loop: every step, for one frame after another."""
 
-import math
-
 import numpy as np
 from numba import from_dtype, types
 
 from kernels.compile import kernel, step
 from kernels.detectors import statistic as row
-from kernels.detectors.ewma import mean, tempered
 from kernels.findings import is_full
 from kernels.intake.state import FRAME, VALUE
+from kernels.lanes import LANES, blocks, lanes, where
 from kernels.records import typed
 from kernels.scoring import self_calibration as alone
+from kernels.scoring import sources
 from kernels.scoring import state as at
 from kernels.scoring.coverage import check_coverage
-from kernels.scoring.evidence import clear_evidence, is_energy, least_row, weigh
+from kernels.scoring.evidence import clear_evidence, set_paces, weigh
 from kernels.scoring.expected import expect
-from kernels.scoring.inputs import bridge_gap, follow_inputs, take_inputs
-from kernels.scoring.learners import follow_conditions
+from kernels.scoring.inputs import add_terms, bridge_gap, follow_inputs, standardise, take_inputs
+from kernels.scoring.learners import find_origins, follow_conditions
 from kernels.scoring.levels import learn_levels, measure_flight, start_flight
-from kernels.scoring.persistence import judge
+from kernels.scoring.persistence import judge, mark_findings
+from kernels.scoring.showing import describe, show_frame, show_scores, show_windows
 from kernels.scoring.slopes import compare_with_past, forget_offset, learn_past
-from kernels.scoring.sources import (
-    allow_for_start,
-    allow_for_twins,
-    compare_with_levels,
-    filter_residuals,
-    measure_energy,
-    widen,
-)
-from kernels.scoring.split import split
+from kernels.scoring.split import mark_engines, split
 from kernels.scoring.state import Asset, Calibration, Plan, Scores, Work
+from kernels.simd import bits, lowest_bit
 from kernels.tuning import FLIGHT_GAP, PROOF_TIME, RELEASE, TICK
 
 LEARN, DECIDE, TRACE, END = 1, 2, 4, 8  # flags
-VALUES, EXPECTED, SPREAD, OFFSET = range(4)
 
 
 @step
-def _end_flight(
-    plan: Plan, calibration: Calibration, asset: Asset, work: Work, flags: int, findings: np.ndarray
-) -> None:
-    """Judge the flight as a whole, at its last time; add it to the baseline; begin another."""
-    own = asset.own[0]
-    if plan.settings[0].learning or not own.frames:
-        return
-    findings[0].t, own.frames = own.last_t, 0
+def _measure_flight(plan: Plan, calibration: Calibration, asset: Asset, work: Work) -> None:
     measure_flight(calibration.noise, asset.levels, work.sources)
-    for c in range(len(plan.columns)):
+    for c in range(plan.settings[0].width):
         there = work.sources[row.HIGH_FLIGHT, row.PRECISION, c] > 0
         work.flags[at.PRESENT, c] = work.flags[at.FRESH, c] = there
-    if weigh(plan, calibration, asset, work, FLIGHT_GAP, True, flags & LEARN != 0, True) >= 1:
-        judge(plan, calibration, asset, work, FLIGHT_GAP, flags & DECIDE != 0, True, findings)
-    start_flight(calibration.noise, asset.levels, flags & LEARN != 0)
-    for c in range(len(plan.columns)):
-        asset.findings[c].since_end = np.inf
+
+
+@step
+def _begin_flight(plan: Plan, calibration: Calibration, asset: Asset, learn: bool) -> None:
+    asset.own[0].frames = 0
+    start_flight(calibration.noise, asset.levels, learn)
+    for c in range(plan.settings[0].width):
+        asset.filters[at.SINCE_END, c] = np.inf
         for k in range(len(plan.table)):
             if plan.table[k].source < row.LOW_FLIGHT:
                 for field in range(asset.bank.shape[1]):
@@ -64,94 +52,102 @@ def _end_flight(
 
 
 @step
-def _describe(
-    plan: Plan, calibration: Calibration, asset: Asset, work: Work, out: Scores, i: int
-) -> None:
-    """A member is expected to move with its group, unless the group has a finding."""
-    level, baseline = work.sources[row.LEVEL], work.sources[row.BASELINE, row.VALUE]
-    expected, reading = asset.filters[at.EXPECTED], asset.filters[at.READING]
-    for c in range(plan.settings[0].blamable):
-        if work.flags[at.FRESH, c]:
-            away = baseline[c] if asset.findings[c].watch == row.BASELINE else level[row.VALUE, c]
-            away = away if work.flags[at.FOUND, c] else level[row.VALUE, c]
-            known = level[row.PRECISION, c] > 0
-            expected[c] = reading[c] - away * plan.columns[c].unit if known else np.nan
-    for c in range(plan.settings[0].monitored):
-        group, unit = plan.inputs[c].group, plan.columns[c].unit
-        shown, away = expected[c] if work.flags[at.PRESENT, c] else np.nan, baseline[c]
-        if group >= 0:
-            shown -= asset.findings[group].amount * unit * work.flags[at.FOUND, group]
-            away += baseline[group]
-        out.described[EXPECTED, i, c] = shown
-        out.described[SPREAD, i, c] = math.sqrt(work.variances[c]) * unit + 0 * shown
-        offset = away * unit - (reading[c] - shown)
-        out.described[OFFSET, i, c] = np.nan if plan.settings[0].learning else offset
+def _fill_sources(
+    plan: Plan, calibration: Calibration, asset: Asset, work: Work, strange: float, started: int,
+    seconds: float, due: bool,
+) -> None:  # fmt: skip
+    count = blocks(plan.settings[0].width)
+    sources.allow_for_start(plan, asset, work, started, seconds)
+    for block in range(count):
+        c = lanes(block)
+        sources.widen(plan, work, strange, c)
+        sources.compare_with_levels(calibration, asset, work, strange, seconds < FLIGHT_GAP, c)
+        sources.filter_residuals(plan, asset, work, seconds, c)
+    sources.allow_for_twins(plan, work)
+    for block in range(count):
+        sources.measure_energy(plan, work, lanes(block))
+    for block in range(blocks(plan.settings[0].monitored)):
+        compare_with_past(plan, asset, work, due, lanes(block))
 
 
 @step
-def _show_windows(
-    plan: Plan,
-    calibration: Calibration,
-    asset: Asset,
-    work: Work,
-    out: Scores,
-    i: int,
-    strange: float,
-) -> None:
-    tick = out.findings[0].regime
-    out.findings[0].regime += 1
-    out.ticks[tick, 0], out.ticks[tick, 1] = i, 0
-    for c in range(plan.settings[0].monitored):
-        out.ticks[tick, 1] |= work.flags[at.HIGH, c] << plan.columns[c].engine
-    present = work.flags[at.PRESENT]
-    for w in range(len(plan.windows)):
-        k, shown, into = plan.windows[w, 0], plan.windows[w, 1], out.windows[tick, w]
-        bank, scale = asset.bank[k], calibration.scales[k]
-        for c in range(len(into)):
-            into[c] = mean(bank, c)
-        if shown == at.RAW:
-            for c in range(len(into)):
-                into[c] = bank[row.RAW, c]
-        elif shown == at.TEMPERED:
-            lowest = 0.0 if is_energy(plan.table[k].source) else -np.inf
-            least = work.least[least_row(plan.table[k].source)]
-            for c in range(len(into)):
-                into[c] = max(tempered(bank, least, c) / scale[row.CAUTION, c], lowest)
-        elif shown == at.Z:
-            for c in range(len(into)):
-                into[c] = bank[row.Z, c]
-        elif shown == at.ERROR:
-            for c in range(len(into)):
-                into[c] = math.sqrt(bank[row.SQUARES, c]) / (bank[row.WEIGHT, c] + 1e-30)
-        for c in range(len(into)):
-            into[c] = into[c] if present[c] & (bank[row.WEIGHT, c] > 0) else np.nan
-    for c in range(out.signals.shape[2]):
-        for signal in range(len(work.signals)):
-            out.signals[tick, signal, c] = work.signals[signal, c] if present[c] else np.nan
-            variance = work.variances[signal * len(present) + c]
-            out.signals[tick, len(work.signals) + signal, c] = variance
-        out.signals[tick, 2 * len(work.signals), c] = work.flags[at.HIGH, c]
+def _forget_failed(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
+    """What a channel read as it failed is no evidence."""
+    for block in range(blocks(plan.settings[0].blamable)):
+        c = lanes(block)
+        present, before = work.flags[at.PRESENT, c], asset.filters[at.WAS_PRESENT, c] > 0
+        gone = bits(before & ~present & ~work.flags[at.FOUND, c] & work.flags[at.EITHER, c])
+        asset.filters[at.WAS_PRESENT, c] = where(present, 1.0)
+        asset.filters[at.SINCE_END, c] += seconds
+        while gone:
+            clear_evidence(plan, asset, block * LANES + lowest_bit(gone), True)
+            gone &= gone - 1
 
 
 @step
-def _watch_coverage(
-    plan: Plan, asset: Asset, work: Work, out: Scores, i: int, running: int, judged: int,
-    seconds: float,
-) -> bool:  # fmt: skip
-    """Returns whether any channel was watched. One that is being learned is not yet missed."""
-    some, needed = False, VALUES if plan.settings[0].learning else EXPECTED
-    for engine in range(plan.settings[0].engines):
-        count = read = 0
-        for c in range(plan.settings[0].monitored if running >> engine & 1 else 0):
-            own = plan.inputs[c].engine == engine
-            count += own
-            by_peers = work.sources[row.PAST, row.PRECISION, c] > 0
-            read += own and (by_peers or not math.isnan(out.described[needed, i, c]))
-            some |= own and not math.isnan(out.described[EXPECTED, i, c])
-        if count and (engine or plan.settings[0].engines == 1):
-            share = (judged >> engine & 1) * read / count
-            check_coverage(asset.coverage, engine, share, seconds, out.findings)
-    return some
+def _take_frame(
+    plan: Plan, calibration: Calibration, asset: Asset, work: Work, frames: np.ndarray,
+    data: np.ndarray, i: int, due: bool,
+) -> None:  # fmt: skip
+    """From its readings to the sources."""
+    settings, own, frame, values = plan.settings[0], asset.own[0], frames[i], data[VALUE]
+    standard, modelled, strange = work.row[at.STANDARD], not settings.learning, 1.0
+    own.flight = frame.flight
+    if frame.judged and not modelled:
+        find_origins(plan, asset, data)
+    standardise(plan.scaling, asset.readings[at.ORIGIN], values[: settings.numbers], standard)
+    if modelled:
+        take_inputs(plan.scaling, standard, asset.inputs[0])
+        add_terms(plan.terms, values, asset.inputs[0], settings.numbers)
+        if frame.unseen:
+            bridge_gap(asset.own, asset.inputs, plan.lags, frame.unseen)
+        strange = expect(plan, asset, work, values, frame.running, frame.step)
+    if not frame.judged:
+        return
+    own.frames, own.last_t = own.frames + 1, frame.t
+    mark_engines(plan, asset, work, frame.judged)
+    if not modelled:
+        follow_conditions(plan, asset, work, data, frame.step)
+    split(plan, asset, work, data)
+    if modelled:
+        started = frame.judged & ~own.judged
+        _fill_sources(plan, calibration, asset, work, strange, started, frame.step, due)
+    else:
+        if own.frames % int(PROOF_TIME) == 1:
+            alone.calibrate(plan, calibration, asset, frame.step)
+        alone.take_noise(plan, asset, work, frame.step)
+    _forget_failed(plan, asset, work, frame.step)
+    describe(plan, asset, work)
+
+
+@step
+def _learn(
+    plan: Plan, calibration: Calibration, asset: Asset, work: Work, seconds: float, stride: int,
+    due: bool,
+) -> None:  # fmt: skip
+    if plan.settings[0].learning:
+        alone.learn_noise(plan, calibration, asset, work, seconds)
+        return
+    for block in range(blocks(plan.settings[0].width)):
+        learn_levels(calibration, asset, work, seconds, lanes(block))
+    learn_past(plan, calibration, asset, work, stride * seconds, due)
+
+
+@step
+def _close_frame(
+    plan: Plan, asset: Asset, work: Work, out: Scores, frames: np.ndarray, values: np.ndarray,
+    i: int, tracing: bool,
+) -> None:  # fmt: skip
+    own, frame = asset.own[0], frames[i]
+    watched = check_coverage(
+        plan, asset, work, frame.running, frame.judged, frame.step, out.findings
+    )
+    own.status = at.WATCHING if watched else at.LEARNING if frame.running else at.GATED
+    out.status[i], own.judged = own.status, frame.judged
+    show_frame(plan, asset, work, out, values, i, frame.judged != 0)
+    show_scores(plan, work, out.scores[i], watched, tracing)
+    if not plan.settings[0].learning:
+        follow_inputs(asset.own, asset.inputs, plan.lags, frame.step, frame.running != 0)
 
 
 SIGNATURE = types.int64(
@@ -173,93 +169,48 @@ def score_frames(
     plan, calibration, asset = Plan(*shared), Calibration(*calibrated), Asset(*state)
     work, out = Work(*scratch), Scores(*given)
     settings, own, head = plan.settings[0], asset.own[0], out.findings[0]
-    modelled, learn = not settings.learning, flags & LEARN != 0
-    for c in range(len(plan.columns)):
-        work.flags[at.FOUND, c] = asset.findings[c].open
-        work.flags[at.HOLD, c] = asset.filters[at.HELD, c] != 0 or asset.findings[c].open
-    for i in range(start, len(frames) + 1):
-        if is_full(out.findings):
-            break
-        start = i + 1
-        head.frame, head.row = i, frames[i].decided if i < len(frames) else 0
+    learn, deciding = flags & LEARN != 0, flags & DECIDE != 0
+    count, paced, stride = blocks(settings.width), 0.0, 1
+    mark_findings(plan, asset, work)
+    for block in range(count):
+        c = lanes(block)
+        work.flags[at.HOLD, c] = (asset.filters[at.HELD, c] > 0) | work.flags[at.FOUND, c]
+    i, own.marked = start, -1
+    while i <= len(frames) and not is_full(out.findings):
+        last = i == len(frames)
+        head.frame, head.row = i, 0 if last else frames[i].decided
         ends = flags & END != 0
-        if i < len(frames):
+        if not last:
             ends = frames[i].flight != own.flight and frames[i].step < FLIGHT_GAP
-        if ends:
-            _end_flight(plan, calibration, asset, work, flags, out.findings)
-        if i == len(frames):
+        # A flight is judged as a whole, at its last time, before the next one's first frame.
+        ends &= not settings.learning and own.frames > 0
+        if last and not ends:
+            i += 1
             break
-        frame, values, strange = frames[i], data[i, VALUE], 1.0
-        own.flight, head.t, seconds = frame.flight, frame.t, frame.step
-        for c in range(len(values)):
-            out.described[VALUES, i, c] = values[c]
-        for k in range(out.scores.shape[1]):
-            out.scores[i, k] = np.nan
-        if modelled:
-            take_inputs(plan.inputs, plan.terms, values, asset.inputs[0], settings.numbers)
-            if frame.unseen:
-                bridge_gap(asset.own, asset.inputs, plan.lags, frame.unseen)
-            strange = expect(plan, asset, work, values, frame.running, seconds)
-        own.status = at.LEARNING if frame.running else at.GATED
-        if frame.judged:
-            stride = max(round(TICK / seconds), 1)
-            own.frames, own.last_t = own.frames + 1, frame.t
-            due = own.frames % stride == 0
-            if not modelled:
-                follow_conditions(plan, asset, work, data[i], seconds)
-            split(plan, asset, work, data[i], frame.judged)
-            if modelled:
-                widen(plan, work, strange)
-                allow_for_start(plan, asset, work, frame.judged & ~own.judged, seconds)
-                compare_with_levels(calibration, asset, work, strange, seconds < FLIGHT_GAP)
-                filter_residuals(plan, asset, work, seconds)
-                allow_for_twins(plan, work)
-                measure_energy(plan, work, data[i])
-                compare_with_past(plan, asset, work, due)
-            else:
-                if own.frames % int(PROOF_TIME) == 1:
-                    alone.calibrate(plan, calibration, asset, seconds)
-                alone.take_noise(plan, calibration, asset, work, seconds)
-            for c in range(settings.blamable):
-                asset.findings[c].since_end += seconds
-                gone = not work.flags[at.PRESENT, c]  # what it read as it failed is no evidence
-                if gone and asset.filters[at.WAS_PRESENT, c] and not asset.findings[c].open:
-                    clear_evidence(plan, asset, c, True)
-                asset.filters[at.WAS_PRESENT, c] = not gone
-            top = weigh(plan, calibration, asset, work, seconds, due, learn, False)
-            _describe(plan, calibration, asset, work, out, i)
-            if top >= RELEASE or own.found or own.astir:
-                judge(
-                    plan,
-                    calibration,
-                    asset,
-                    work,
-                    seconds,
-                    flags & DECIDE != 0,
-                    False,
-                    out.findings,
-                )
-            own.astir = top >= RELEASE
-            if due and modelled:
-                _show_windows(plan, calibration, asset, work, out, i, strange)
-            if learn and modelled:
-                learn_levels(calibration, asset, work, seconds)
-                learn_past(plan, calibration, asset, work, stride * seconds, due)
-            elif learn:
-                alone.learn_noise(plan, calibration, asset, work, seconds)
+        seconds, due, judged = FLIGHT_GAP if ends else frames[i].step, True, True
+        if seconds != paced:
+            paced, stride = seconds, max(round(TICK / seconds), 1)
+            set_paces(plan, work, seconds, stride)
+        if ends:
+            head.t = own.last_t
+            _measure_flight(plan, calibration, asset, work)
         else:
-            for c in range(settings.monitored):
-                out.described[EXPECTED, i, c] = out.described[SPREAD, i, c] = np.nan
-                out.described[OFFSET, i, c] = np.nan
-        if _watch_coverage(plan, asset, work, out, i, frame.running, frame.judged, seconds):
-            own.status = at.WATCHING
-            for k in range(len(plan.table)):
-                place = k if flags & TRACE else plan.table[k].detector
-                if plan.table[k].on or flags & TRACE:
-                    out.scores[i, place] = np.fmax(out.scores[i, place], work.tops[k])
-        out.status[i], own.judged = own.status, frame.judged
-        if modelled:
-            follow_inputs(asset.own, asset.inputs, plan.lags, seconds, frame.running != 0)
-    for c in range(len(plan.columns)):
-        asset.filters[at.HELD, c] = work.flags[at.HOLD, c]
-    return start
+            head.t, judged, due = frames[i].t, frames[i].judged != 0, (own.frames + 1) % stride == 0
+            _take_frame(plan, calibration, asset, work, frames, data[i], i, due)
+        if judged:
+            top = weigh(plan, calibration, asset, work, seconds, due, learn, ends)
+            if top >= 1 if ends else top >= RELEASE or own.found or own.astir:
+                judge(plan, calibration, asset, work, seconds, deciding, ends, out.findings)
+            own.astir = top >= RELEASE or (ends and own.astir)
+        if ends:
+            _begin_flight(plan, calibration, asset, learn)
+            continue
+        if judged and due and not settings.learning:
+            show_windows(plan, calibration, asset, work, out, i)
+        if judged and learn:
+            _learn(plan, calibration, asset, work, seconds, stride, due)
+        _close_frame(plan, asset, work, out, frames, data[i, VALUE], i, flags & TRACE != 0)
+        i += 1
+    for block in range(count):
+        asset.filters[at.HELD, lanes(block)] = where(work.flags[at.HOLD, lanes(block)], 1.0)
+    return i

@@ -43,11 +43,11 @@ def _tally(plan: Plan, calibration: Calibration, asset: Asset, work: Work) -> No
     tally, blamable = work.tally, plan.settings[0].blamable
     for c in range(blamable):
         tally[BEST, c] = tally[POOLED, c] = tally[QUICK, c] = tally[ENERGY, c] = 0.0
-    for c in range(len(plan.columns)):
+    for c in range(plan.settings[0].width):
         work.flags[at.HOLD, c] = work.flags[at.FOUND, c]
     for k in range(len(plan.table)):
         spec, bank = plan.table[k], asset.bank[k]
-        for source in range(len(plan.columns) if work.tops[k] >= RELEASE / 2 else 0):
+        for source in range(plan.settings[0].width if work.tops[k] >= RELEASE / 2 else 0):
             score, c = bank[row.Z, source] / calibration.thresholds[k], source
             work.flags[at.HOLD, c] |= score >= 1
             if score < RELEASE / 2 or not spec.on:
@@ -70,16 +70,16 @@ def _tally(plan: Plan, calibration: Calibration, asset: Asset, work: Work) -> No
 
 @step
 def tell(plan: Plan, asset: Asset, findings: np.ndarray, c: int, phase: int) -> None:
-    finding, unit = asset.findings[c], plan.columns[c].unit
+    finding, unit = asset.findings[c], plan.columns[at.UNIT, c]
     cause = NOISE if is_energy(finding.watch) else SHIFT
     line = findings[report(findings, cause, c, phase, finding.onset)]
     line.score, line.statistic, line.regime = finding.score, finding.statistic, finding.regime
     line.amount = finding.amount * unit
     line.proof_size = finding.proof_size * (unit if cause == SHIFT else 1.0)
-    line.expected = asset.filters[at.EXPECTED, c]
+    line.expected = asset.readings[at.READING, c] - asset.filters[at.AWAY, c] * unit
     if finding.watch == row.PAST or math.isnan(line.expected):
-        line.expected = asset.filters[at.READING, c] - line.amount
-    line.observed = asset.filters[at.READING, c] if cause == NOISE else line.expected + line.amount
+        line.expected = asset.readings[at.READING, c] - line.amount
+    line.observed = asset.readings[at.READING, c] if cause == NOISE else line.expected + line.amount
     finding.unreported = 0.0
 
 
@@ -87,14 +87,14 @@ def tell(plan: Plan, asset: Asset, findings: np.ndarray, c: int, phase: int) -> 
 def _quarantine(plan: Plan, asset: Asset, work: Work, c: int, age: float) -> None:
     """Take a fault out of the lags, and drop what it has told the columns that lean on it."""
     monitored, size = plan.settings[0].monitored, asset.findings[c].amount
-    group = plan.inputs[c].group if c < monitored else c
+    group = plan.links[at.GROUP, c] if c < monitored else c
     modelled = not plan.settings[0].learning
-    for j in range(len(plan.columns)):
+    for j in range(plan.settings[0].width):
         misled = (j == group and c < monitored) or j >= plan.settings[0].blamable
         if j < monitored:
-            misled = group >= 0 and plan.inputs[j].group == group and c < monitored
+            misled = group >= 0 and plan.links[at.GROUP, j] == group and c < monitored
             if modelled and c < monitored:
-                variance = work.variances[at.PEERS * len(plan.columns) + j]
+                variance = work.variances[at.PEERS, j]
                 misled |= 4 * plan.coupling[c, j] * size * size > variance
             if modelled and (misled or j == c):
                 forget_waiting(asset.queue, j)
@@ -103,8 +103,8 @@ def _quarantine(plan: Plan, asset: Asset, work: Work, c: int, age: float) -> Non
                 if plan.table[k].source == row.PAST or j >= plan.settings[0].blamable:
                     asset.bank[k, row.TOTAL, j] = asset.bank[k, row.Z, j] = 0
     if modelled and c < monitored and not is_energy(asset.findings[c].watch):
-        spec = plan.inputs[c]
-        size = min(max(size, asset.inputs[0, c] - spec.highest), asset.inputs[0, c] - spec.lowest)
+        size = max(size, asset.inputs[0, c] - plan.scaling[at.HIGHEST, c])
+        size = min(size, asset.inputs[0, c] - plan.scaling[at.LOWEST, c])
         for lag in range(COUNT):
             asset.inputs[1 + lag, c] -= size * -math.expm1(-age / plan.lags[lag])
 
@@ -115,7 +115,7 @@ def _begin(plan: Plan, asset: Asset, work: Work, c: int, findings: np.ndarray) -
     source, size, spread = (
         plan.table[k].source,
         mean(asset.bank[k], c),
-        math.sqrt(work.variances[c]),
+        math.sqrt(work.variances[at.SPLIT, c]),
     )
     level = work.sources[row.LEVEL, row.VALUE, c]
     finding.watch, finding.regime = source, work.flags[at.HIGH, c]
@@ -139,12 +139,12 @@ def _begin(plan: Plan, asset: Asset, work: Work, c: int, findings: np.ndarray) -
         now = work.sources[finding.watch, row.VALUE, c]
         finding.amount = now if now * size > 0 and abs(now) > abs(size) + spread else size
         if not plan.table[k].smooths:  # its own mean may be gross, or next to nothing
-            least = max(plan.columns[c].least, LEAST_FRAMES * spread)
+            least = max(plan.columns[at.LEAST, c], LEAST_FRAMES * spread)
             finding.proof_size = math.copysign(min(max(abs(size), spread), least), size)
-    relapsed = finding.since_end < LONG_TIME
+    relapsed = asset.filters[at.SINCE_END, c] < LONG_TIME
     finding.patience = min(2 * finding.patience, 8.0) if relapsed else 1.0
     finding.score, finding.proof, finding.seconds = max(work.tally[BEST, c], 1.0), 0.0, 0.0
-    work.flags[at.FOUND, c] = work.flags[at.HOLD, c] = True
+    work.flags[at.HOLD, c] = True
     asset.own[0].found += 1
     tell(plan, asset, findings, c, FIRM)
     _quarantine(plan, asset, work, c, age)
@@ -165,8 +165,8 @@ def _follow(
         time = finding.patience * PROOF_TIME * max(seconds, 1.0)
         if energy:
             memory = calibration.scales[max(finding.statistic, 0), row.NULL, c] ** 2
-            usual = work.variances[(at.BAND + finding.watch - row.BAND) * len(plan.columns) + c]
-            usual += plan.columns[c].least_noise ** 2
+            usual = work.variances[at.BAND + finding.watch - row.BAND, c]
+            usual += plan.columns[at.LEAST_NOISE, c] ** 2
             rare = finding.amount**2 > usual * math.exp(LEAST_FRAMES + abs(finding.energy))
             finding.energy += (
                 min(seconds / TOGETHER, 0.25) * (x - finding.energy) * (not finding.proof)
@@ -198,7 +198,7 @@ def _follow(
                 asset.doubt[member] = min(finding.amount**2, OUTLIER**2)
         if abs(finding.amount) > GRAVE and finding.seconds < LONG_TIME:  # such as a flame-out
             for other in range(plan.settings[0].blamable):
-                if plan.columns[other].engine == plan.columns[c].engine and other != c:
+                if plan.links[at.ENGINE, other] == plan.links[at.ENGINE, c] and other != c:
                     asset.filters[at.START, other] = 1.0
     ended = finding.proof >= PROOF * (1 - 1e-6)
     if ended or (finding.unreported >= PROOF_TIME and work.flags[at.PRESENT, c]):
@@ -209,7 +209,7 @@ def _follow(
         firm &= energy or not precision or abs(x) > CALM * abs(finding.amount)
         tell(plan, asset, findings, c, ENDED if ended else FIRM if firm else FADING)
     if ended:
-        finding.open, finding.since_end, work.flags[at.FOUND, c] = 0, 0.0, False
+        finding.open, asset.filters[at.SINCE_END, c] = 0, 0.0
         asset.own[0].found -= 1
         asset.filters[at.UNSEEN, c] = np.inf
         if not energy and not plan.settings[0].learning:  # it seldom settles just where it was
@@ -217,8 +217,17 @@ def _follow(
             if c < plan.settings[0].monitored:
                 forget_offset(asset.slopes, asset.queue, c)
         clear_evidence(plan, asset, c, energy or finding.patience == 1)
-        for d in range(plan.settings[0].blamable, len(plan.columns)):
+        for d in range(plan.settings[0].blamable, plan.settings[0].width):
             clear_evidence(plan, asset, d, True)
+
+
+@step
+def mark_findings(plan: Plan, asset: Asset, work: Work) -> None:
+    for c in range(plan.settings[0].blamable):
+        finding, found = asset.findings[c], asset.findings[c].open != 0
+        work.flags[at.FOUND, c], work.row[at.AMOUNT, c] = found, finding.amount * found
+        work.flags[at.ADOPTED, c] = found & (finding.adopted != 0)
+        work.flags[at.BY_BASELINE, c] = found & (finding.watch == row.BASELINE)
 
 
 @step
@@ -244,3 +253,4 @@ def judge(
                 leader = c
         _begin(plan, asset, work, leader, findings)
         own.run -= 1  # another column of the same fault need not wait as long
+    mark_findings(plan, asset, work)

@@ -53,26 +53,24 @@ def smoothed_correlation(phi: float, kept: float, lag: float) -> float:
 @step
 def _least_change(plan: Plan, asset: Asset, c: int) -> float:
     """What the quantity asks for, and more where the conditions may be the cause."""
-    column, settings = plan.columns[c], plan.settings[0]
-    least = column.least + column.least_share * abs(asset.filters[at.READING, c])
+    column, settings = plan.columns[:, c], plan.settings[0]
+    least = column[at.LEAST] + column[at.LEAST_SHARE] * abs(asset.readings[at.READING, c])
     if settings.numbers > settings.monitored:
-        least *= GRAVE if asset.own[0].steady < 2 * column.settles else WORSE
+        least *= GRAVE if asset.own[0].steady < 2 * column[at.SETTLES] else WORSE
     return max(least, asset.learners[c].wander)
 
 
 @step
-def take_noise(
-    plan: Plan, calibration: Calibration, asset: Asset, work: Work, seconds: float
-) -> None:
+def take_noise(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
     """Give each column its level and variance. One that has none yet is only learned from."""
     monitored, into = plan.settings[0].monitored, work.sources[row.LEVEL]
     follow_heat(plan, asset, work, seconds)
-    for c in range(len(plan.columns)):
+    for c in range(plan.settings[0].width):
         one, fresh = asset.learners[c], work.flags[at.FRESH, c]
         if c >= monitored:
             one.count = asset.learners[plan.members[c - monitored, 0]].count
-        elif fresh and not plan.columns[c].count and is_flat(asset.learners, c):
-            one.count = min(one.count, grain(asset.filters[at.READING, c]))
+        elif fresh and not plan.columns[at.ONE_COUNT, c] and is_flat(asset.learners, c):
+            one.count = min(one.count, grain(asset.readings[at.READING, c]))
         variance = max(one.variance, (COUNT_NOISE * min(one.count, 1e9)) ** 2, 1e-18)
         ready = one.frames >= WARM_UP
         if not ready and asset.levels[at.LEVEL_VARIANCE, 1, c] < at.UNKNOWN:
@@ -84,9 +82,8 @@ def take_noise(
             room = (WORSE * one.cooled) ** 2 * one.top
             variance, least = variance + (room / OUTLIER) ** 2, least + room
             work.flags[at.HIGH, c] = one.cooled <= COOLED
-        idling = plan.columns[c].idling  # which `weigh` would add, though it has room already
-        calibration.least[0, c] = least if work.flags[at.HIGH, c] else least / idling
-        work.variances[c] = one.widened = variance
+        work.least[at.PRESENT_LEAST, c] = least
+        work.variances[at.SPLIT, c] = one.widened = variance
         into[row.VALUE, c] = away = work.signals[at.SPLIT, c] - asset.levels[at.LEVEL, 1, c]
         if fresh and 2 * one.seen > one.offered:  # an outlier counts less until the next agrees
             wild = (away / OUTLIER) ** 2
@@ -100,7 +97,7 @@ def learn_noise(
 ) -> None:
     """The level is held after an hour of frames, and the spreads after two."""
     longest = LEARNING_TIME / min(seconds, 1.0)
-    for c in range(len(plan.columns)):
+    for c in range(plan.settings[0].width):
         one, finding = asset.learners[c], asset.findings[c]
         held = work.flags[at.HOLD, c] and not finding.adopted
         if not work.flags[at.PRESENT, c] or held or one.frames >= 2 * longest:
@@ -146,7 +143,7 @@ def calibrate(plan: Plan, calibration: Calibration, asset: Asset, seconds: float
     _set_thresholds(plan, calibration.thresholds, seconds)
     stride, own = max(round(TICK / seconds), 1), asset.own[0]
     own.memory = 1.0
-    for c in range(len(plan.columns)):
+    for c in range(plan.settings[0].width):
         one = asset.learners[c]
         flat = is_flat(asset.learners, c)
         phi = 0.0 if flat else min(max(1 - one.change / (2 * one.variance + 1e-300), 0.0), 0.999)
@@ -170,7 +167,7 @@ def calibrate(plan: Plan, calibration: Calibration, asset: Asset, seconds: float
         calibration.noise[at.MEMORY, c] = memory
         one.wander = FLAT_COUNTS * one.count if flat else 0.0
         most = WORSE * OUTLIER  # a known quantity's least change guards it as well
-        if plan.columns[c].least or plan.columns[c].least_share:
+        if plan.columns[at.LEAST, c] or plan.columns[at.LEAST_SHARE, c]:
             most = WORSE if is_member(plan, c) else OUTLIER
         else:
             own.memory = max(own.memory, min(memory, WARM_UP))

@@ -4,15 +4,19 @@ It learns from ticks that have waited in a queue, so that the start of a fault i
 can be learned. Its own uncertainty says how new the present regime is.
 """
 
+from typing import Any
+
 import numpy as np
 
 from kernels.compile import step
 from kernels.detectors.statistic import LEVEL, PAST, PRECISION, UNSURE, VALUE
+from kernels.lanes import Lanes, blocks, filled, gather, lanes, maximum, sqrt, where
 from kernels.scoring import state as at
+from kernels.scoring.split import of_group
 from kernels.scoring.state import Asset, Calibration, Plan, Work
+from kernels.simd import pick
 from kernels.tuning import OUTLIER, PAST_MEMORY, SLOPE_PRIOR
 
-F = np.float32
 # A tick's rows in the queue. One more place than the delay holds the slopes' present variance.
 SUM, WEIGHT, PREDICTED, INPUTS, QUEUE_ROWS = range(5)
 
@@ -33,94 +37,74 @@ def forget_offset(slopes: np.ndarray, queue: np.ndarray, c: int) -> None:
 
 
 @step
-def _gather(
-    partners: np.ndarray, predicted: np.ndarray, inputs: np.ndarray, out: np.ndarray
+def _regressors(
+    partners: np.ndarray, predicted: Any, inputs: np.ndarray, out: np.ndarray, c: Lanes
 ) -> None:
-    for c in range(out.shape[1]):
-        out[0, c], out[1, c] = 1.0, predicted[c]
+    out[0, c], out[1, c] = filled(1), predicted
     for i in range(len(partners)):
-        chosen, into = partners[i], out[2 + i]
-        for c in range(len(into)):
-            into[c] = inputs[np.uint64(chosen[c])]
+        out[2 + i, c] = gather(inputs, partners[i, c])
 
 
 @step
-def _dots(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """Each column's dot product."""
-    for c in range(len(out)):
-        out[c] = 0
+def _dot(a: np.ndarray, b: np.ndarray, c: Lanes) -> Any:
+    sums = filled(0)
     for i in range(len(b)):
-        first, second = a[i], b[i]
-        for c in range(len(out)):
-            out[c] += first[c] * second[c]
+        sums = sums + a[i, c] * b[i, c]
+    return sums
 
 
 @step
-def _project(slopes: np.ndarray, gain: np.ndarray, variance: np.ndarray) -> None:
-    """From the regressors u in gain[0]: gain[1] = P u and variance = u' P u, for each channel."""
+def _project(slopes: np.ndarray, gain: np.ndarray, c: Lanes) -> Any:
+    """From the regressors u in gain[0], set gain[1] to P u, and return the variance u' P u."""
     for i in range(gain.shape[1]):
-        _dots(slopes[i], gain[0], gain[1, i])
-    _dots(gain[1], gain[0], variance)
+        gain[1, i, c] = _dot(slopes[i], gain[0], c)
+    return _dot(gain[1], gain[0], c)
 
 
 @step
-def compare_with_past(plan: Plan, asset: Asset, work: Work, due: bool) -> None:
-    count, monitored = asset.slopes.shape[1], asset.slopes.shape[2]
-    own, doubt = work.row[at.SPARE, :monitored], asset.queue[len(asset.queue) - 1, SUM, :monitored]
-    _gather(plan.partners, work.row[at.PREDICTED], asset.inputs[0], work.gain[0])
+def compare_with_past(plan: Plan, asset: Asset, work: Work, due: bool, c: Lanes) -> None:
+    doubts, level, into = asset.queue[len(asset.queue) - 1], work.sources[LEVEL], work.sources[PAST]
+    _regressors(plan.partners, work.row[at.PREDICTED, c], asset.inputs[0], work.gain[0], c)
     if due:
-        _project(asset.slopes, work.gain, doubt)
-    _dots(asset.slopes[count], work.gain[0], own)
-    into, variance = work.sources[PAST], work.variances[at.PEERS * len(plan.columns) :]
-    level = work.sources[LEVEL]
-    for c in range(monitored):
-        known = work.flags[at.FRESH, c] & (doubt[c] < F(at.UNKNOWN / 2))
-        work.signals[at.PEERS, c] = work.row[at.PEER_RESIDUAL, c]
-        into[VALUE, c] = work.row[at.PEER_RESIDUAL, c] - own[c]
-        # Where the conditions say that this channel has hardly moved, it is its peers that have.
-        group = plan.inputs[c].group
-        moved = abs(level[VALUE, c]) + (abs(level[VALUE, group]) if group >= 0 else F(0))
-        beyond = max(abs(into[VALUE, c]) - moved, F(0))
-        known &= beyond * beyond <= F(OUTLIER**2) * (work.variances[c] + level[UNSURE, c])
-        into[PRECISION, c] = F(1) / (variance[c] + abs(doubt[c])) if known else F(0)
-        into[UNSURE, c] = abs(doubt[c]) + work.row[at.PEER_UNSURE, c]
+        doubts[SUM, c] = _project(asset.slopes, work.gain, c)
+    work.signals[at.PEERS, c] = residual = work.row[at.PEER_RESIDUAL, c]
+    into[VALUE, c] = away = residual - _dot(asset.slopes[len(asset.slopes) - 1], work.gain[0], c)
+    # Where the conditions say that this channel has hardly moved, it is its peers that have.
+    moved = abs(level[VALUE, c]) + abs(of_group(plan, level[VALUE], c))
+    beyond, doubt = maximum(abs(away) - moved, 0), abs(doubts[SUM, c])
+    known = work.flags[at.FRESH, c] & work.flags[at.JUDGED, c] & (doubt < at.UNKNOWN / 2)
+    known = known & (
+        beyond * beyond <= OUTLIER**2 * (work.variances[at.SPLIT, c] + level[UNSURE, c])
+    )
+    into[PRECISION, c] = where(known, 1 / (work.variances[at.PEERS, c] + doubt))
+    into[UNSURE, c] = doubt + work.row[at.PEER_UNSURE, c]
 
 
 @step
 def _learn(
-    plan: Plan, noise: np.ndarray, slopes: np.ndarray, work: Work, slot: np.ndarray, tick: float
-) -> None:
-    count, monitored = slopes.shape[1], slopes.shape[2]
-    gain, estimate = work.gain[1], slopes[count]
-    error, share = work.row[at.SPARE, :monitored], work.row[at.PEER_SPREAD, :monitored]
-    _gather(plan.partners, slot[PREDICTED], slot[INPUTS], work.gain[0])
-    _project(slopes, work.gain, share)
-    _dots(estimate, work.gain[0], error)
-    for c in range(monitored):
-        if slot[WEIGHT, c] > 0 and not work.flags[at.HOLD, c]:
-            error[c] = slot[SUM, c] / slot[WEIGHT, c] - error[c]
-            variance = noise[at.PEER_MEMORY, c] / slot[WEIGHT, c]
-            if slopes[0, 0, c] >= at.UNKNOWN:  # exactly, since float32 would lose it
-                estimate[0, c] += error[c]
-                slopes[0, 0, c], share[c] = variance, 0
-                continue
-            share[c] = 1 / np.sqrt(max(abs(share[c]) + variance, (error[c] / OUTLIER) ** 2))
-            rate, prior = min(tick / PAST_MEMORY, 0.02), SLOPE_PRIOR * noise[at.PEER_VARIANCE, c]
-            slopes[0, 0, c] += variance * rate * rate
-            for i in range(1, count):
-                slopes[i, i, c] += prior * rate * (slopes[i, i, c] < prior)
-        else:
-            share[c] = 0
+    plan: Plan, noise: np.ndarray, slopes: np.ndarray, work: Work, slot: np.ndarray, tick: float,
+    c: Lanes,
+) -> None:  # fmt: skip
+    count, gain, weight = slopes.shape[1], work.gain[1], slot[WEIGHT, c]
+    used, estimate = (weight > 0) & ~work.flags[at.HOLD, c], slopes[count]
+    first, weight = used & (slopes[0, 0, c] >= at.UNKNOWN), pick(used, weight, 1.0)
+    _regressors(plan.partners, slot[PREDICTED, c], slot[INPUTS], work.gain[0], c)
+    doubt, variance = abs(_project(slopes, work.gain, c)), noise[at.PEER_MEMORY, c] / weight
+    error = slot[SUM, c] / weight - _dot(estimate, work.gain[0], c)
+    share = where(used & ~first, 1 / sqrt(maximum(doubt + variance, error * error / OUTLIER**2)))
+    rate = min(tick / PAST_MEMORY, 0.02)
+    estimate[0, c] += where(first, error)  # exactly, since float32 would lose it
+    slopes[0, 0, c] = pick(first, variance, slopes[0, 0, c] + where(used, variance * rate * rate))
+    prior = SLOPE_PRIOR * noise[at.PEER_VARIANCE, c]
+    for i in range(1, count):
+        slopes[i, i, c] += where(used & ~first & (slopes[i, i, c] < prior), prior * rate)
     for i in range(count):
-        g, b = gain[i], estimate[i]
-        for c in range(monitored):
-            g[c] *= share[c]
-            b[c] += g[c] * share[c] * error[c]
+        gain[i, c] *= share
+        estimate[i, c] += gain[i, c] * share * error
     for i in range(count):
+        own, row = gain[i, c], slopes[i]
         for j in range(count):
-            p, first, second = slopes[i, j], gain[i], gain[j]
-            for c in range(monitored):
-                p[c] -= first[c] * second[c]
+            row[j, c] -= own * gain[j, c]
 
 
 @step
@@ -128,20 +112,22 @@ def learn_past(
     plan: Plan, calibration: Calibration, asset: Asset, work: Work, tick: float, due: bool
 ) -> None:
     """Put this frame in the newest tick. When that is full, learn from the oldest."""
-    own, places, monitored = asset.own[0], len(asset.queue) - 1, asset.slopes.shape[2]
-    slot, variance = asset.queue[own.slots % places], work.variances[at.PEERS * len(plan.columns) :]
-    for c in range(monitored):
-        used = work.flags[at.FRESH, c] & ~work.flags[at.HOLD, c]
-        used &= work.signals[at.DIFFERENCE, c] ** 2 < F(2 * OUTLIER**2) * work.variances[c]
-        precision = F(1) / (variance[c] + work.row[at.PEER_UNSURE, c]) if used else F(0)
+    own, flags, slot = asset.own[0], work.flags, asset.queue[asset.own[0].slots]
+    for block in range(blocks(plan.settings[0].monitored)):
+        c = lanes(block)
+        change = work.signals[at.DIFFERENCE, c]
+        used = flags[at.FRESH, c] & flags[at.JUDGED, c] & ~flags[at.HOLD, c]
+        used = used & (change * change < 2 * OUTLIER**2 * work.variances[at.SPLIT, c])
+        precision = where(used, 1 / (work.variances[at.PEERS, c] + work.row[at.PEER_UNSURE, c]))
         slot[SUM, c] += precision * work.row[at.PEER_RESIDUAL, c]
         slot[WEIGHT, c] += precision
     if not due:
         return
-    for c in range(slot.shape[1]):
+    for block in range(blocks(slot.shape[1])):
+        c = lanes(block)
         slot[PREDICTED, c], slot[INPUTS, c] = work.row[at.PREDICTED, c], asset.inputs[0, c]
-    own.slots += 1
-    oldest = asset.queue[own.slots % places]
-    _learn(plan, calibration.noise, asset.slopes, work, oldest, tick)
-    for c in range(monitored):
-        oldest[SUM, c] = oldest[WEIGHT, c] = 0
+    own.slots = (own.slots + 1) % (len(asset.queue) - 1)
+    oldest = asset.queue[own.slots]
+    for block in range(blocks(plan.settings[0].monitored)):
+        _learn(plan, calibration.noise, asset.slopes, work, oldest, tick, lanes(block))
+        oldest[SUM, lanes(block)] = oldest[WEIGHT, lanes(block)] = 0.0

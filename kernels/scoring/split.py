@@ -1,24 +1,46 @@
 """Residuals given the conditions alone, split into each group's common part and its members'."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from kernels.compile import step
-from kernels.intake.state import READINGS, VALUE
+from kernels.intake.state import NOISE, READINGS, VALUE
+from kernels.lanes import LANES, Lanes, blocks, clip, filled, greatest, lanes, maximum, some, where
 from kernels.scoring import state as at
 from kernels.scoring.state import Asset, Plan, Work
+from kernels.simd import pick, total
 
 
 @step
-def _median(sorting: np.ndarray, count: int, expected: float, spread: float) -> float:
-    """If the two middle values lie far apart, half the group is at fault: believe the other."""
-    for i in range(1, count):
-        x, j = sorting[i], i
-        while j and sorting[j - 1] > x:
-            sorting[j], j = sorting[j - 1], j - 1
-        sorting[j] = x
-    low, high = sorting[(count - 1) // 2], sorting[count // 2]
+def in_regime(levels: np.ndarray, field: int, high: Any, c: Lanes) -> Any:
+    return pick(high, levels[field, 1, c], levels[field, 0, c])
+
+
+@step
+def of_group(plan: Plan, values: np.ndarray, c: Lanes) -> Any:
+    """For each member of a group, the value of its common part; zero for any other column."""
+    group, found = plan.links[at.GROUP, c], filled(0)
+    for column in range(plan.settings[0].monitored, plan.settings[0].blamable):
+        found = pick(group == column, values[np.uint64(column)], found)
+    return found
+
+
+@step
+def _median(values: np.ndarray, count: int, expected: float, spread: float) -> float:
+    """If the two middle values lie far apart, half the group is at fault: believe the other.
+
+    The values are followed by infinities, up to a whole block.
+    """
+    lows = highs = filled(-np.inf)
+    for block in range(blocks(count)):
+        own, below = values[lanes(block)], filled(0)
+        for k in range(count):
+            below = below + where(values[k] < own, 1.0)
+        lows = pick(below <= (count - 1) >> 1, maximum(lows, own), lows)
+        highs = pick(below <= count >> 1, maximum(highs, own), highs)
+    low, high = greatest(lows), greatest(highs)
     middle, pull = (low + high) / 2, min(max(high - low - 2 * spread, 0.0), (high - low) / 2)
     return middle + min(max(expected - middle, -pull), pull)
 
@@ -26,66 +48,98 @@ def _median(sorting: np.ndarray, count: int, expected: float, spread: float) -> 
 @step
 def _split_groups(plan: Plan, asset: Asset, work: Work) -> None:
     """Members are compared less their own levels, and those with a finding have no say."""
-    residual, flags, level = work.signals[at.SPLIT], work.flags, asset.levels[at.LEVEL]
+    residual, flags, level = work.signals[at.SPLIT], work.flags, work.row[at.OWN_LEVEL]
+    values, readings = work.row[at.SPARE], asset.readings[at.READING]
     for g in range(len(plan.members)):
-        column, count, fresh, variance, reading = plan.settings[0].monitored + g, 0, False, 0.0, 0.0
-        regime = int(flags[at.HIGH, column])
-        for c in plan.members[g]:
-            if c >= 0 and flags[at.PRESENT, c] and not flags[at.FOUND, c]:
-                work.scratch[0, count] = residual[c] - level[regime, c]
-                count, fresh = count + 1, fresh or flags[at.FRESH, c]
-                variance, reading = (
-                    variance + work.variances[c],
-                    reading + asset.filters[at.READING, c],
-                )
+        column = np.uint64(plan.settings[0].monitored + g)
+        count, fresh, variance, reading = 0, False, 0.0, 0.0
+        for block in range(blocks(plan.members.shape[1])):
+            values[lanes(block)] = np.inf
+        for k in range(plan.members.shape[1]):
+            c = np.uint64(plan.members[g, k])
+            if plan.members[g, k] >= 0 and flags[at.PRESENT, c] and not flags[at.FOUND, c]:
+                values[np.uint64(count)] = residual[c] - level[c]
+                count, fresh = count + 1, fresh | flags[at.FRESH, c]
+                variance, reading = variance + work.variances[at.SPLIT, c], reading + readings[c]
         flags[at.PRESENT, column], flags[at.FRESH, column] = count > 0, fresh
-        residual[column] = level[regime, column]
+        residual[column] = level[column]
         if count:
-            spread = math.sqrt(variance / count)
-            residual[column] = _median(work.scratch[0], count, level[regime, column], spread)
-            asset.filters[at.READING, column] = reading / count
-        for c in plan.members[g]:
-            if c >= 0:
-                residual[c] -= residual[column]
-                flags[at.FRESH, c] &= count > 0
+            residual[column] = _median(values, count, level[column], math.sqrt(variance / count))
+            readings[column] = reading / count
+        for k in range(0 if count else plan.members.shape[1]):
+            if plan.members[g, k] >= 0:
+                flags[at.FRESH, plan.members[g, k]] = False
+    for block in range(blocks(plan.settings[0].monitored)):
+        residual[lanes(block)] -= of_group(plan, residual, lanes(block))
 
 
 @step
-def _project(plan: Plan, asset: Asset, work: Work) -> None:
+def _project(plan: Plan, work: Work) -> None:
     """A column that is absent, or at fault in another way, counts as at its level."""
-    residual, flags, blamable = work.signals[at.SPLIT], work.flags, plan.settings[0].blamable
+    flags, blamable = work.flags, plan.settings[0].blamable
     for d in range(len(plan.directions)):
-        total, fresh = 0.0, False
-        for c in range(blamable):
-            weight, moved = plan.directions[d, 0, c], plan.directions[d, 1, c] != 0
-            if weight:
-                usable = flags[at.PRESENT, c] and (moved or not flags[at.FOUND, c])
-                level = asset.levels[at.LEVEL, int(flags[at.HIGH, c]), c]
-                total += weight * (residual[c] if usable else level)
-                fresh |= moved and flags[at.FRESH, c]
-        residual[blamable + d] = total
-        flags[at.PRESENT, blamable + d] = flags[at.FRESH, blamable + d] = fresh
+        sums, fresh = filled(0), False
+        for block in range(blocks(blamable)):
+            c = lanes(block)
+            moved = plan.directions[d, 1, c] != 0
+            usable = flags[at.PRESENT, c] & (moved | ~flags[at.FOUND, c])
+            x = pick(usable, work.signals[at.SPLIT, c], work.row[at.OWN_LEVEL, c])
+            sums = sums + plan.directions[d, 0, c] * x
+            fresh |= some(moved & flags[at.FRESH, c])
+        work.row[at.SPARE, blamable + d] = total(sums) if fresh else np.nan
+    for block in range(blamable // LANES, blocks(plan.settings[0].width)):
+        c = lanes(block)
+        x, own = work.row[at.SPARE, c], flags[at.DIRECTION, c]
+        work.signals[at.SPLIT, c] = pick(own & (x == x), x, work.signals[at.SPLIT, c])
+        flags[at.PRESENT, c] = flags[at.PRESENT, c] | (own & (x == x))
+        flags[at.FRESH, c] = flags[at.FRESH, c] | (own & (x == x))
 
 
 @step
-def split(plan: Plan, asset: Asset, work: Work, data: np.ndarray, judged: int) -> None:
-    """Fill the SPLIT signal, the peers' residual, and each column's flags."""
-    flags, residual = work.flags, work.signals[at.SPLIT]
-    for c in range(len(plan.columns)):
-        column = plan.columns[c]
-        flags[at.HIGH, c] = column.power < 0 or asset.inputs[0, column.power] >= column.divide
+def _take_readings(plan: Plan, asset: Asset, work: Work, data: np.ndarray) -> None:
+    values, readings, noise = data[VALUE], data[READINGS], data[NOISE]
+    counts, within, last = work.row[at.READINGS], work.row[at.WITHIN], asset.readings[at.READING]
     for c in range(plan.settings[0].monitored):
-        spec, reading = plan.inputs[c], data[VALUE, c]
-        present = not math.isnan(reading) and judged >> spec.engine & 1 != 0
-        flags[at.PRESENT, c], flags[at.FRESH, c] = present, present and data[READINGS, c] > 0
-        if flags[at.FRESH, c]:
-            x = (reading - spec.centre - asset.learners[c].origin) / spec.scale
-            x = min(max(x, -1e9), 1e9)
-            asset.filters[at.READING, c] = reading
-            asset.filters[at.CARRIED, c] = x - work.row[at.EXPECTATION, c]
-            work.row[at.PEER_RESIDUAL, c] = x - work.row[at.PREDICTED, c]
-            # Fewer readings in a frame than in training leave more noise in its mean.
-            work.row[at.EXTRA, c] = spec.noise * max(1 / data[READINGS, c] - 1 / spec.readings, 0.0)
-        residual[c] = asset.filters[at.CARRIED, c]
+        counts[c], within[c] = readings[c], noise[c]
+    for c in range(plan.settings[0].monitored):
+        last[c] = values[c] if readings[c] > 0 else last[c]
+
+
+@step
+def _subtract(plan: Plan, asset: Asset, work: Work, c: Lanes) -> None:
+    row, flags, x = work.row, work.flags, work.row[at.STANDARD, c]
+    present, count = flags[at.JUDGED, c] & (x == x), row[at.READINGS, c]
+    fresh, x = present & (count > 0), clip(x, -1e9, 1e9)
+    flags[at.PRESENT, c], flags[at.FRESH, c] = present, fresh
+    residual = pick(fresh, x - row[at.EXPECTATION, c], asset.filters[at.CARRIED, c])
+    work.signals[at.SPLIT, c] = asset.filters[at.CARRIED, c] = residual
+    row[at.PEER_RESIDUAL, c] = where(fresh, x - row[at.PREDICTED, c])
+    # Fewer readings in a frame than in training leave more noise in its mean.
+    extra = plan.columns[at.ONE_READING, c] / maximum(count, 1) - plan.columns[at.TRAINED, c]
+    row[at.EXTRA, c] = where(fresh, maximum(extra, 0))
+    row[at.OWN_LEVEL, c] = in_regime(asset.levels, at.LEVEL, flags[at.HIGH, c], c)
+
+
+@step
+def mark_engines(plan: Plan, asset: Asset, work: Work, judged: int) -> None:
+    """Set the flags that say whether each column's engine is judged, and at high power."""
+    own, high = asset.own[0], 0
+    for engine in range(len(plan.power)):
+        k, divide = int(plan.power[engine, 0]), plan.power[engine, 1]
+        high |= (k < 0 or asset.inputs[0, k] >= divide) << engine
+    if own.marked != judged or own.high != high or plan.settings[0].learning:
+        own.marked, own.high = judged, high
+        for c in range(plan.settings[0].width):
+            engine = plan.links[at.ENGINE, c]
+            work.flags[at.HIGH, c] = high >> engine & 1
+            work.flags[at.JUDGED, c] = c < plan.settings[0].monitored and judged >> engine & 1 != 0
+
+
+@step
+def split(plan: Plan, asset: Asset, work: Work, data: np.ndarray) -> None:
+    """Fill the SPLIT signal, the peers' residual, and each column's flags."""
+    _take_readings(plan, asset, work, data)
+    for block in range(blocks(plan.settings[0].width)):
+        _subtract(plan, asset, work, lanes(block))
     _split_groups(plan, asset, work)
-    _project(plan, asset, work)
+    _project(plan, work)

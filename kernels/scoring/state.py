@@ -2,7 +2,8 @@
 
 A column is what a statistic watches: a monitored channel (for a member of a group, its distance
 from the group), then each group's common part, then each direction in which a fault moves them.
-Inputs and residuals are in standard units: (reading - centre) / scale.
+Inputs and residuals are in standard units: (reading - centre) / scale. An axis of columns or inputs
+is padded to whole blocks of lanes, and a column of the padding is never present.
 """
 
 from typing import Annotated, NamedTuple
@@ -11,26 +12,29 @@ import numpy as np
 
 from kernels.detectors.statistic import ROW
 from kernels.findings import Findings
-from kernels.records import Cube, Cube32, Indices, Matrix, Matrix32, Vector, Vector32, record
+from kernels.records import Cube32, Indices, Matrix, Matrix32, Vector, Vector32, record
 from kernels.tuning import LAGS
+
+Places = Annotated[np.ndarray, np.int32, 2]
 
 WATCHING, LEARNING, GATED = range(3)  # a frame's status
 UNKNOWN = 1e4  # the variance of a level of which nothing is known
 
 # `blamable` counts the columns before the directions. One of the two budgets is zero.
+# `watched` has a bit for each engine that has channels to watch.
 SETTINGS = record(
     "scale budget_seconds budget_frames familiar",
-    "monitored numbers blamable learning engines per_flight",
+    "monitored numbers blamable width learning engines watched per_flight",
 )
-# `noise` is the variance of one reading within a frame, and `readings` those in a trained frame.
-# `error` is the variance of a stand-in for it.
-INPUT = record("centre scale lowest highest noise readings error", "engine group")
-# `twin` is the same column of another engine, or -1.
-# `settles` is the seconds in which it forgets how warm it was at a start.
-# `power` is the condition that says the regime, or -1, and `divide` where high power starts.
-COLUMN = record(
-    "unit least least_share least_noise floor count divide settles idling", "engine power twin"
-)
+# Of each number. STAND_IN is the variance of what replaces it, and OWNER is its engine.
+CENTRE, SCALE, LOWEST, HIGHEST, STAND_IN, OWNER, SCALING_FIELDS = range(7)
+# Of each column. SETTLES is the seconds in which it forgets how warm it was at a start. ONE_READING
+# is the variance of a reading within a frame, and TRAINED that of a training frame's mean.
+(
+    UNIT, LEAST, LEAST_SHARE, LEAST_NOISE, FLOOR, ONE_COUNT, SETTLES, IDLING, ONE_READING, TRAINED,
+    COLUMN_FIELDS,
+) = range(11)  # fmt: skip
+ENGINE, GROUP = range(2)  # GROUP is the column of a member's group, or -1
 # What is known of each column's noise: its usual variance; how much farther than normal its errors
 # reach; how many frames count as one, given the conditions and given the peers; and how assets,
 # and an asset's flights, differ in each regime.
@@ -45,8 +49,11 @@ class Plan(NamedTuple):
     """What all assets share: the configuration and the model. Never written to."""
 
     settings: Annotated[np.ndarray, SETTINGS, 1]
-    inputs: Annotated[np.ndarray, INPUT, 1]
-    columns: Annotated[np.ndarray, COLUMN, 1]
+    scaling: Matrix  # [SCALING_FIELDS, numbers]
+    columns: Matrix32  # [COLUMN_FIELDS, columns]
+    links: Places  # [2, columns]: ENGINE and GROUP
+    power: Matrix  # [engines, 2]: the input that says the regime or -1, and where high power starts
+    twins: Indices  # [pairs, 2]: a column, and the same one of another engine
     table: Annotated[np.ndarray, ROW, 1]
     constants: Vector  # those of each row's kind
     lags: Vector  # seconds
@@ -66,13 +73,13 @@ class Plan(NamedTuple):
     centres: Matrix32  # [axes + 1, centres]: familiar conditions, as squared distances
     members: Indices  # [groups, most members], padded with -1
     directions: Cube32  # [directions, 2, blamable]: weights, and the sign of the fault's effect
-    partners: Indices  # [slopes - 2, monitored]: the inputs whose slopes an asset learns
+    partners: Places  # [slopes - 2, monitored]: the inputs whose slopes an asset learns
     windows: Indices  # [windows, 2]: a row of the table, and what to show of it
 
 
 OWN = record(
     "age warmth last_t departed steady memory",
-    "frames slots flight learned_flight run status found astir judged",
+    "frames slots flight learned_flight run status found astir judged marked high",
 )
 # The level in this flight, the baseline, and the sums for this flight's mean. One of each regime.
 LEVEL_FIELDS = (
@@ -83,34 +90,36 @@ LEVEL_FIELDS = (
     LEVEL, LEVEL_VARIANCE, LEARNED, BASE, BASE_VARIANCE, FLIGHTS, SUM, WEIGHT, SECONDS,
 ) = range(len(LEVEL_FIELDS))  # fmt: skip
 FILTER_FIELDS = (
-    "last", "fast", "slow", "slower", "unseen", "expected", "reading", "carried", "held", "present",
-    "start", "filtered", "last reading",
+    "last", "fast", "slow", "slower", "unseen", "away", "carried", "held", "present", "start",
+    "filtered", "last reading", "since end",
 )  # fmt: skip
 (
-    LAST, FAST, SLOW, SLOWER, UNSEEN, EXPECTED, READING, CARRIED, HELD, WAS_PRESENT, START,
-    FILTERED, LAST_READING,
+    LAST, FAST, SLOW, SLOWER, UNSEEN, AWAY, CARRIED, HELD, WAS_PRESENT, START, FILTERED,
+    LAST_READING, SINCE_END,
 ) = range(len(FILTER_FIELDS))  # fmt: skip
+READING, ORIGIN = range(2)  # without a model, ORIGIN stands for the centre
 # Without a model, for each column and then each condition.
 LEARNER = record(
-    "origin origins seen frames before earlier last average level variance change count "
+    "origins seen frames before earlier last average level variance change count "
     "offered moves wild widened wander top learned_top cooled"
 )
 # `watch` is the source that shows whether it stands, and `proof_size` what it must fall from.
 # `adopted` is set while a finding waits for its reference to be learned.
 FINDING_STATE = record(
-    "onset amount proof_size energy proof patience seconds unreported since_end score",
+    "onset amount proof_size energy proof patience seconds unreported score",
     "open statistic watch regime adopted",
 )
 COVERAGE = record("running watched recent", "blind")
-BEFORE, EARLIER, STEADY, INPUT_ROWS = range(1 + len(LAGS), 5 + len(LAGS))
+BEFORE, EARLIER, INPUT_ROWS = range(1 + len(LAGS), 4 + len(LAGS))
 
 
 class Asset(NamedTuple):
     own: Annotated[np.ndarray, OWN, 1]
-    inputs: Matrix32  # [INPUT_ROWS, inputs]: now, each lag, the last two, and the median of three
+    inputs: Matrix32  # [INPUT_ROWS, inputs]: now, each lag, and the last two
     doubt: Vector32  # [inputs]: the variance of what stands in for each, or lingers in its lags
-    levels: Cube  # [LEVEL_FIELDS, regimes, columns]
-    filters: Matrix  # [FILTER_FIELDS, columns]
+    readings: Matrix  # [2, columns]: the latest READING, and the ORIGIN
+    levels: Cube32  # [LEVEL_FIELDS, regimes, columns]
+    filters: Matrix32  # [FILTER_FIELDS, columns]
     slopes: Cube32  # [slopes + 1, slopes, monitored]: their covariance, then their estimate
     queue: Cube32  # ticks that wait to be learned from
     bank: Cube32  # [table, BANK_FIELDS, columns]
@@ -126,33 +135,43 @@ class Calibration(NamedTuple):
 
     thresholds: Vector  # [table]
     scales: Cube32  # [table, 3, columns]
-    noise: Matrix  # [NOISE_FIELDS, columns]
-    least: Matrix32  # [2, columns]: the least change; and that against the recent past
+    noise: Matrix32  # [NOISE_FIELDS, columns]
 
 
-FOUND, HOLD, PRESENT, FRESH, EITHER, NEITHER, HIGH = range(7)
+# JUDGED is set for the channels of the engines that are, and EITHER for all but the directions.
+# The first three, and the row AMOUNT, repeat what the findings say.
 (
-    PREDICTED, PEER_SPREAD, PEER_RESIDUAL, PEER_UNSURE, EXPECTATION, UNSURE, STARTING, EXTRA, SPARE,
-    MOVED, WORK_ROWS,
-) = range(11)  # fmt: skip
+    FOUND, ADOPTED, BY_BASELINE, HOLD, PRESENT, FRESH, EITHER, NEITHER, DIRECTION, HIGH, JUDGED,
+    FLAGS,
+) = range(12)  # fmt: skip
+(
+    STANDARD, READINGS, WITHIN, PREDICTED, PEER_SPREAD, PEER_RESIDUAL, PEER_UNSURE, EXPECTATION,
+    UNSURE, STARTING, EXTRA, SPARE, OWN_LEVEL, AMOUNT, SHARED,
+) = range(15)  # fmt: skip
+WORK_ROWS = SHARED + 3  # one for each energy
 USUAL_LEAST, PRESENT_LEAST, PAST_LEAST, NO_LEAST = range(4)
+# A row of the table, at the present seconds between frames. It is tested once in so many `frames`.
+PACE = record("rate cap", "frames least energy")
 
 
 class Work(NamedTuple):
     """Scratch space for one frame."""
 
-    flags: Annotated[np.ndarray, np.bool_, 2]  # [7, columns]
+    flags: Annotated[np.ndarray, np.bool_, 2]  # [FLAGS, columns]
     row: Matrix32  # [WORK_ROWS, the most of numbers and columns]
     activity: Vector32
-    context: Vector32  # what the networks see, and room for a hidden layer after it
+    context: Vector32  # what the networks see
+    units: Matrix32  # [2, a hidden layer's]
     signals: Matrix32  # [SIGNALS, columns]
-    variances: Vector32  # the same shape, flat
+    variances: Matrix32  # the same shape
     sources: Cube32  # [SOURCES, 3, columns]
     gain: Cube32  # [2, slopes, monitored]
     scratch: Matrix  # [2, columns]
+    paces: Annotated[np.ndarray, PACE, 1]
     tops: Vector  # [table]: each row's highest score
     least: Matrix32  # [4, columns]: the least change, for each kind of source
     tally: Matrix  # [6, columns]: what the rows say of each
+    shown: Matrix32  # [3, columns]: the distance from what is expected, the spread and the offset
 
 
 class Scores(NamedTuple):

@@ -21,7 +21,7 @@ def describe_health(
     running, unread = clock.running >> engines & 1 == 1, sensors["readings"] == 0
     channels = np.full(len(sensors), state, object)
     if state == "watching":
-        channels[:monitored][np.isnan(scoring.filters[at.EXPECTED, :monitored])] = "learning"
+        channels[:monitored][np.isnan(scoring.filters[at.AWAY, :monitored])] = "learning"
         channels[~running] = "gated"
     missing = unread & (sensors["since"] > RUN_FACTOR * clock.step)
     channels[(sensors["fault"] > 0) | missing] = "stale"

@@ -9,6 +9,7 @@ import numpy as np
 from kernels.detectors.statistic import BANK_FIELDS, LEVEL, PAST, SOURCES
 from kernels.detectors.table import DETECTORS
 from kernels.findings import FINDING, NOISE, SHIFT, UNWATCHED
+from kernels.lanes import whole_blocks
 from kernels.scoring import state as at
 from kernels.scoring.loop import END, TRACE, score_frames
 from kernels.scoring.slopes import forget_offset
@@ -53,7 +54,8 @@ class Scorer:
         self._work = tuple(map(_aligned, layout.new_work()))
         self._fresh = State(layout.new_asset(period), layout.calibration)
         self._findings = np.zeros(2 * (3 * layout.width + len(config.engines) + 64), FINDING)
-        self._nothing = self._new_scores(0, 0, False)
+        nothing = self._new_scores(0, 0, False)
+        self._nothing = nothing._replace(windows=nothing.windows[..., : layout.width])
         self.digest = ""  # names the model, so that state learned under another can be told apart
         if part is not None:
             fitted = pack([part.get(name) for name in FITTED])
@@ -71,43 +73,48 @@ class Scorer:
             self.set_baseline(asset, array(known, name, np.float64, 3, 2, self._layout.width))
         return State(asset, calibration)
 
+    def baseline(self, asset: at.Asset) -> np.ndarray:
+        return asset.levels[BASELINE, :, : self._layout.width].astype(float)
+
     def set_baseline(self, asset: at.Asset, baseline: np.ndarray) -> None:
-        wander = self._fresh.calibration.noise[at.WANDER : at.WANDER + 2]
-        asset.levels[BASELINE], asset.levels[at.LEVEL] = baseline, baseline[0]
-        asset.levels[at.LEVEL_VARIANCE] = baseline[1] + wander
+        levels = asset.levels[..., : self._layout.width]
+        wander = self._fresh.calibration.noise[at.WANDER : at.WANDER + 2, : self._layout.width]
+        levels[BASELINE], levels[at.LEVEL] = baseline, baseline[0]
+        levels[at.LEVEL_VARIANCE] = baseline[1] + wander
 
     def named(self, state: State) -> Named:
         config, asset, statistics = self._config, state.asset, self._layout.statistics
         columns = [f"{c.name} {config.channels[c.channels[0]].unit}" for c in self.columns]
         whole = repr(columns)
         columns += [f"direction {d}" for d in range(self._layout.width - len(columns))]
+        own = np.s_[..., : len(columns)]
         rows = [repr(row[2:5]) + row.name for row in self.table]
         named: dict[str, tuple[np.ndarray, list]] = {
             "own": (asset.own, [""]),
             "inputs": (asset.inputs, ["", ""]),
             "doubt": (asset.doubt, [""]),
-            "levels": (asset.levels, [at.LEVEL_FIELDS, "", columns]),
-            "filters": (asset.filters, [at.FILTER_FIELDS, columns]),
+            "readings": (asset.readings[own], ["", columns]),
+            "levels": (asset.levels[own], [at.LEVEL_FIELDS, "", columns]),
+            "filters": (asset.filters[own], [at.FILTER_FIELDS, columns]),
             "slopes": (asset.slopes, ["", "", ""]),
             "queue": (asset.queue, ["", "", ""]),
-            "bank": (asset.bank, [rows, BANK_FIELDS, columns]),
+            "bank": (asset.bank[own], [rows, BANK_FIELDS, columns]),
             "findings": (asset.findings, [columns]),
             "coverage": (asset.coverage, [config.engines]),
         }
         if self._part is None:
             named["learners"] = asset.learners, [[*columns, *config.conditions]]
             named["squares"] = asset.squares, [rows, columns]
-            named["scales"] = state.calibration.scales, [rows, "", columns]
+            named["scales"] = state.calibration.scales[own], [rows, "", columns]
             named["thresholds"] = state.calibration.thresholds, [rows]
-            named["noise"] = state.calibration.noise, ["", columns]
-            named["least"] = state.calibration.least, ["", columns]
+            named["noise"] = state.calibration.noise[own], ["", columns]
         for spec, label in zip(statistics.rows, statistics.labels, strict=True):
-            own = asset.pool[spec.state : spec.state + spec.height * spec.width]
-            named[label] = own.view(np.int64), [whole]
+            pooled = asset.pool[spec.state : spec.state + spec.height * spec.width]
+            named[label] = pooled.view(np.int64), [whole]
         return named
 
     def _new_scores(self, count: int, ticks: int, tracing: bool) -> at.Scores:
-        width = self._layout.width
+        width = whole_blocks(self._layout.width)
         signals = (ticks, 2 * len(at.SIGNALS) + 1, width)
         return at.Scores(
             np.empty(count, np.uint8),
@@ -122,7 +129,7 @@ class Scorer:
     def score(self, state: State, framed: Framed, flags: int) -> at.Scores:
         frames, count = framed.frames, len(framed.frames)
         if not count and not flags & (END | TRACE):  # most blocks of a fast bus
-            return at.Scores(*self._nothing[:-1], framed.findings)
+            return self._nothing._replace(findings=framed.findings)
         ticks = count * (self._part is not None)
         if ticks > 1 and ((steps := frames["step"]) == steps[0]).all():
             ticks = count // max(round(TICK / steps[0]), 1) + 1
@@ -138,7 +145,8 @@ class Scorer:
         if found:
             findings = np.concatenate([findings, *found]).view(FINDING)
             findings = findings[np.argsort(findings["row"], kind="stable")]
-        shown = out.ticks[:ticks], out.windows[:ticks], out.signals[:ticks]
+        own = np.s_[:ticks, :, : self._layout.width]
+        shown = out.ticks[:ticks], out.windows[own], out.signals[own]
         return at.Scores(*out[:3], *shown, findings)
 
     def restore(self, state: State, stored: Mapping[str, Any]) -> None:
@@ -151,6 +159,7 @@ class Scorer:
             (findings["regime"], 0, 2),
             (findings["open"], 0, 2),
             (own["status"], 0, at.GATED + 1),
+            (own["slots"], 0, max(len(state.asset.queue) - 1, 1)),
         ):
             places.clip(lowest, count - 1, places)
         own["found"] = findings["open"].sum()
@@ -174,7 +183,7 @@ class Scorer:
             self._relearn_past(asset, [c for c in wiped if c < len(config.monitored)])
         leaning = self._layout.plan.directions[:, 0, wiped].any(axis=1)
         wiped += (len(self.columns) + np.flatnonzero(leaning)).tolist()
-        for name in ("levels", "filters", "bank", "squares"):
+        for name in ("readings", "levels", "filters", "bank", "squares"):
             getattr(asset, name)[..., wiped] = getattr(fresh, name)[..., wiped]
         asset.levels[at.BASE_VARIANCE][:, wiped] = at.UNKNOWN
         asset.levels[at.LEVEL_VARIANCE][:, wiped] = at.UNKNOWN
@@ -222,7 +231,7 @@ class Scorer:
                 own.onset, own.score, own.regime = finding.onset, finding.score, finding.regime
                 own.amount, own.proof_size = finding.size / column.unit, finding.proof_size
                 own.proof_size /= column.unit if own.watch == LEVEL else 1
-                own.regime |= self._layout.plan.columns["power"][c] < 0
+                own.regime |= self._layout.plan.power[column.engine, 0] < 0
                 learned = asset.levels[[at.FLIGHTS, at.LEARNED], own.regime, c].any()
                 own.adopted = not (learned or asset.learners["frames"][c] >= WARM_UP)
                 own.adopted &= own.watch == LEVEL

@@ -14,6 +14,7 @@ from kernels.detectors import cusum, ewma, rank, t2
 from kernels.detectors import statistic as at
 from kernels.detectors.table import KINDS, TABLE
 from kernels.intake.state import NOISE
+from kernels.lanes import LANES, lanes, padded
 from kernels.scoring import dense, slopes, state
 from kernels.scoring.self_calibration import caution, rare_deviate, smoothed_correlation
 from monitor.detect import statistics
@@ -115,19 +116,17 @@ def test_each_kind_of_statistic(kind):
     x[55:, 1] += 2.5
     setup = at.Setup(COLUMNS, WINDOWS, 0, np.eye(COLUMNS))
     own, table = kind.new_state(setup), kind.constants(setup)
-    bank, least = (
-        np.zeros((len(at.BANK_FIELDS), COLUMNS), np.float32),
-        np.zeros(COLUMNS, np.float32),
-    )
-    scale = np.array([[1], [1], [PHI]], np.float32).repeat(COLUMNS, axis=1)
-    no, yes, found = np.zeros(COLUMNS, bool), np.ones(COLUMNS, bool), []
-    frame = at.Frame(kind is rank, 1.0, least, no, no, yes, yes, np.zeros((2, COLUMNS)))
+    bank = padded(np.zeros((len(at.BANK_FIELDS), COLUMNS), np.float32))
+    scale = padded(np.array([[1], [1], [PHI]], np.float32).repeat(COLUMNS, axis=1), 1)
+    yes, found = padded(np.ones(COLUMNS, bool)), []
+    no, least = np.zeros_like(yes), np.zeros_like(bank[0])
+    frame = at.Frame(kind is rank, 1.0, least, no, no, yes, yes, np.zeros((2, len(yes))))
     for row in x:
-        source = np.array([row, yes, no], np.float32)
-        ewma.smooth(bank, source, scale, least, 0.1 if kind is ewma else 1.0, np.inf)
+        source = np.array([padded(row), yes, no], np.float32)
+        ewma.smooth(bank, source, scale, least, 0.1 if kind is ewma else 1.0, np.inf, np.inf, True)
         kind.score(0.0, bank, scale, own, table, frame)
         kind.learn(bank, own, frame)
-        found.append(bank[at.Z].copy())
+        found.append(bank[at.Z, :COLUMNS].copy())
     wanted = TWINS[kind](x)
     found = np.max(found, axis=1) if wanted.ndim == 1 else np.array(found)
     assert np.nanmax(wanted) > 2.5
@@ -138,29 +137,26 @@ def test_each_kind_of_statistic(kind):
 def test_a_network(direct):
     rng = np.random.default_rng(0)
     features, hidden = rng.normal(size=7), rng.normal(size=(8, 5))
-    output, out = rng.normal(size=(direct + 6, 3)), np.zeros(3)
-    dense.network(np.r_[features, np.zeros(5)], hidden, output, out)
+    output, out = rng.normal(size=(direct + 6, 3)), np.zeros(LANES)
+    dense.network(features, *dense.padded_network(hidden, output), np.zeros(LANES), out)
     units = np.maximum(np.r_[features, 1] @ hidden, 0)
-    np.testing.assert_allclose(out, np.r_[features[:direct], units, 1] @ output)
+    np.testing.assert_allclose(out[:3], np.r_[features[:direct], units, 1] @ output)
 
 
 def test_the_slopes_are_a_kalman_filter():
     rng, count, variance = np.random.default_rng(0), 3, 0.25
-    own, noises = np.zeros((count + 1, count, 1)), np.ones((state.NOISE_FIELDS, 1))
+    own, noises = np.zeros((count + 1, count, LANES)), np.ones((state.NOISE_FIELDS, LANES))
     covariance, estimate = np.eye(count) * 2, np.zeros(count)
     own[:count, :, 0] = covariance
-    plan = SimpleNamespace(partners=np.zeros((1, 1), int))
-    work = SimpleNamespace(
-        gain=np.zeros((2, count, 1)),
-        row=np.zeros((state.WORK_ROWS, 1)),
-        flags=np.zeros((7, 1), bool),
-    )
+    plan = SimpleNamespace(partners=np.zeros((1, LANES), int))
+    flags = np.zeros((state.FLAGS, LANES), bool)
+    work = SimpleNamespace(gain=np.zeros((2, count, LANES)), flags=flags)
     for _ in range(200):
         u = np.r_[1, rng.normal(size=2)]
-        y, slot = u @ [0.5, -1, 2] + rng.normal(0, 0.5), np.zeros((slopes.QUEUE_ROWS, 1))
+        y, slot = u @ [0.5, -1, 2] + rng.normal(0, 0.5), np.zeros((slopes.QUEUE_ROWS, LANES))
         rows = [slopes.SUM, slopes.WEIGHT, slopes.PREDICTED, slopes.INPUTS]
         slot[rows, 0] = y / variance, 1 / variance, *u[1:]
-        slopes._learn(plan, noises, own, work, slot, tuning.TICK)
+        slopes._learn(plan, noises, own, work, slot, tuning.TICK, lanes(0))
         gain = covariance @ u / (u @ covariance @ u + variance)
         rate, prior = tuning.TICK / tuning.PAST_MEMORY, tuning.SLOPE_PRIOR
         drift = np.r_[variance * rate**2, prior * rate * (np.diag(covariance)[1:] < prior)]

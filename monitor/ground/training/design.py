@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
+from kernels.lanes import padded
 from kernels.records import records
 from kernels.scoring import state as at
 from kernels.scoring.describe import describe_frames
-from kernels.scoring.inputs import PEER_LAGS, context_size
+from kernels.scoring.inputs import PEER_LAGS, activity_size, context_size
 from kernels.tuning import LAGS
 from monitor.config import Config
 from monitor.ground.training.healthy import Healthy, Record
@@ -69,21 +70,19 @@ def describe(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The lagged inputs, the activity and the context of each wanted frame."""
     numbers, count = len(part["centre"]), int(wanted.sum())
-    specs = records(
-        at.INPUT, numbers, **{k: part[k] for k in ("centre", "scale", "lowest", "highest")}
-    )
+    scaling = padded(np.array([part[name] for name in ("centre", "scale", "lowest", "highest")]))
     inputs = numbers + len(part["terms"])
-    out = (
-        np.empty((count, 1 + PEER_LAGS, inputs), np.float32),
-        np.empty((count, PEER_LAGS * numbers + inputs - monitored), np.float32),
-        np.empty((count, context_size(inputs, monitored, numbers)[1]), np.float32),
-    )
-    state = records(at.OWN), np.zeros((at.INPUT_ROWS, inputs), np.float32)
-    values = np.ascontiguousarray(log.values)
+    size, room = activity_size(inputs, monitored, numbers)
+    lagged = np.empty((count, 1 + PEER_LAGS, inputs), np.float32)
+    activity = np.empty((count, room), np.float32)
+    context = np.empty((count, context_size(inputs, monitored, numbers)[1]), np.float32)
+    standard = np.full(scaling.shape[1], np.nan, np.float32)
+    state = records(at.OWN), standard, padded(np.zeros((at.INPUT_ROWS, inputs), np.float32))
     describe_frames(
-        specs, part["terms"], part["lags"], log.frames, values, wanted, monitored, *state, *out
-    )
-    return out
+        scaling, part["terms"], part["lags"], log.frames, np.ascontiguousarray(log.values), wanted,
+        monitored, np.zeros(numbers), *state, lagged, activity, context,
+    )  # fmt: skip
+    return lagged, activity[:, :size], context
 
 
 def make_design(config: Config, record: Record, part: Part) -> Design:

@@ -88,10 +88,10 @@ class Fitting:
             for peer, mean, known in zip(peers, means, familiar, strict=True)
         ]
         self.columns = blamable_columns(config, shared)
-        self.power = structure.find_regimes(config, design, self.columns, record.period)
         self.context_size = design.context.shape[1]
         self.share(
             {
+                "power": structure.find_regimes(config, design, self.columns, record.period),
                 "table": table_to_plain(self.table),
                 "rank windows": [windows.past, windows.now, windows.offset],
                 "budget": np.array([1.0, record.period, 1.0, 0.0]),
@@ -105,10 +105,7 @@ class Fitting:
         count = len(self.columns)
         stacked = np.array(directions, np.float32).reshape(-1, 2, count)
         self.projection = np.c_[np.eye(count), stacked[:, 0].T]
-        width, leaders = (
-            self.projection.shape[1],
-            [*range(count), *abs(stacked[:, 1]).argmax(axis=1)],
-        )
+        width = self.projection.shape[1]
         split = structure.split_matrix(len(self.config.monitored), self.parts[0]["groups"])
         column_noise = np.ones((at.NOISE_FIELDS, width))
         column_noise[[at.MEMORY, at.PEER_MEMORY]] = max(QUIET_TIME / self.record.period, 1)
@@ -117,7 +114,6 @@ class Fitting:
         self.share(
             {
                 "directions": stacked,
-                "power": np.ascontiguousarray(self.power[:, leaders]),
                 "reliance": ((self.slopes @ (split @ self.projection)) ** 2)
                 .mean(axis=1)
                 .astype("f4"),

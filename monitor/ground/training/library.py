@@ -66,8 +66,7 @@ class Bench:
     def trial(self, signature: Signature, rng: np.random.Generator) -> Outcome:
         fold, framed, baseline = self._flights[rng.integers(len(self._flights))]
         scorer, frames, first = self._scorers[fold], framed.frames, signature.fault.effects[0]
-        column = [c.engine for c in scorer.columns].index(signature.engine)
-        power, c = np.ones(len(frames)), int(self._power[0, column])
+        power, c = np.ones(len(frames)), int(self._power[signature.engine, 0])
         if c >= 0 and np.isfinite(framed.data[:, VALUE, c]).any():
             low, high = np.nanquantile(framed.data[:, VALUE, c], [0.02, 0.98])
             power = np.nan_to_num((framed.data[:, VALUE, c] - low) / (high - low + 1e-9)).clip(0, 1)

@@ -11,6 +11,7 @@ from sklearn.covariance import ledoit_wolf
 from kernels.detectors import statistic as row
 from kernels.detectors.statistic import NEVER, SOURCES, Statistic
 from kernels.scoring import state as at
+from kernels.scoring.evidence import is_energy
 from kernels.tuning import (
     DEVIATIONS,
     FLIGHT_GAP,
@@ -143,7 +144,7 @@ def measure_nulls(
         source, mean, error = (SOURCES.index(statistic.source), next(windows), next(windows))
         if source >= row.LOW_FLIGHT:
             continue
-        energy = row.BAND <= source <= row.SCATTER
+        energy = is_energy(source)
         if row.BASELINE <= source <= row.HIGH:
             mean = centred(ticks, mean, 1 / error**2)
         z = but_the_noisiest(ticks, mean / error) if energy else mean / error

@@ -41,8 +41,8 @@ def find_groups(config: Config, record_values: np.ndarray) -> list[list[int]]:
 def find_regimes(
     config: Config, design: Design, columns: list[Column], period: float
 ) -> np.ndarray:
-    """For each column: the condition that says its engine's power, and where high power starts."""
-    power = np.array([[-1.0, 0.0]] * len(columns)).T
+    """For each engine: the condition that says its power, and where high power starts."""
+    power = np.array([[-1.0, 0.0]] * len(config.engines))
     for engine in {column.engine for column in columns} if period < LEAP else ():
         known = {
             config.channels[name].quantity: config.names.index(name)
@@ -51,10 +51,7 @@ def find_regimes(
         }
         if (c := next((known[q] for q in POWER if q in known), None)) is not None:
             low, high = np.quantile(design.features[:, c], [0.02, 0.98])
-            power[:, [column.engine == engine for column in columns]] = [
-                [c],
-                [low + (high - low) / 4],
-            ]
+            power[engine] = c, low + (high - low) / 4
     return power
 
 

@@ -9,7 +9,7 @@ from kernels.scoring import state as at
 from kernels.scoring.loop import DECIDE, END, LEARN, TRACE
 from monitor.config import Config
 from monitor.detect.scored import Scored
-from monitor.detect.scorer import BASELINE, NO_SIGNALS, Scorer, State
+from monitor.detect.scorer import NO_SIGNALS, Scorer, State
 from monitor.detect.second_stage import SecondStage
 from monitor.events import Event
 from monitor.ground.training.healthy import Healthy
@@ -54,7 +54,7 @@ def run_fold(
     for i, log in enumerate(logs):
         if i <= last.get(log.asset, -1):
             state = states[log.asset] = states.get(log.asset) or scorer.new_state()
-            yield i, scorer.score(state, log.framed, flags | END), state.asset.levels[BASELINE]
+            yield i, scorer.score(state, log.framed, flags | END), scorer.baseline(state.asset)
             if i == last[log.asset]:
                 del states[log.asset]
 
