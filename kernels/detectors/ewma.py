@@ -73,7 +73,7 @@ def smooth(
             continue
         null, caution, floor = scale[at.NULL, c], scale[at.CAUTION, c], least[c] * weight
         error = sqrt(null * null * squares + weight * doubt + TINY) * caution
-        bank[at.MOST, c] = most = cap * maximum(threshold * error, floor)
+        bank[at.MOST, c] = most = cap * maximum(floor, threshold * error)
         bank[at.TOTAL, c] = sums = before + clip(more, -most, most)
         unit = 1 / error
         bank[at.Z, c] = sqrt(maximum(sums * sums - floor * floor, 0)) * unit
