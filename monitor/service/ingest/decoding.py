@@ -2,6 +2,7 @@
 
 import math
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgpack
@@ -15,9 +16,18 @@ from monitor import wire
 UNREADABLE = (ValueError, TypeError, RecursionError, msgspec.DecodeError)
 # How serde writes Rust's SystemTime and Duration when it is asked for names.
 SPLIT_TIMES = ({"secs_since_epoch", "nanos_since_epoch"}, {"secs", "nanos"})
+ITEM_BYTES = {"f4": 4, "f8": 8}
+MAX_LAYOUTS = 16  # lists of names in packed messages that are remembered
+
+
+class _Unnamed(wire.Packed, gc=False):
+    """A publisher repeats its names in each message, so they are read once."""
+
+    channels: msgspec.Raw  # type: ignore[assignment]
+
 
 plain_sample = Decoder(wire.Sample[wire.Reading]).decode
-_plain_packed = Decoder(wire.Packed).decode
+_unnamed = Decoder(_Unnamed).decode
 _whole = Decoder(msgspec.Raw).decode
 
 
@@ -25,15 +35,31 @@ class Refused(Exception):
     """Its arguments are the reason that `status` counts, and a line of detail."""
 
 
+def plain_packed(payload: Any) -> wire.Packed | None:
+    """A sound packed message in its usual form. Anything else is left to `decode`."""
+    try:
+        packed: Any = _unnamed(payload)
+        packed.channels = _names(bytes(packed.channels))
+        _check_sizes(packed)
+    except UNREADABLE:
+        return None
+    return packed
+
+
+@lru_cache(MAX_LAYOUTS)
+def _names(encoded: bytes) -> list[str]:
+    return _check_names(msgspec.msgpack.decode(encoded, type=list[str]))
+
+
 def decode(payload: Any) -> wire.Sample[Any] | wire.Packed:
     """Any message. `plain_sample` is faster for the usual one, and checks its readings' types."""
+    if packed := plain_packed(payload):
+        return packed
     try:
-        try:
-            message: wire.Sample[Any] | wire.Packed = _plain_packed(payload)
-        except (ValidationError, UnicodeDecodeError):
-            message = _respell(payload)
+        message = _respell(payload)
         if isinstance(message, wire.Packed):
             _check_sizes(message)
+            _check_names(message.channels)
     except ValidationError as error:
         raise Refused("mistyped", str(error)[:120]) from None
     except (RecursionError, msgpack.StackError):
@@ -111,17 +137,23 @@ def _array(entries: list[Any], dtype: str) -> Any:
     return entries
 
 
+def _check_names(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise ValidationError("`channels` names a channel twice")
+    return names
+
+
 def _check_sizes(packed: wire.Packed) -> None:
     count, spare = divmod(len(packed.t), 8)
     if spare or not 0 < count <= wire.MAX_ROWS:
         fault = f"`t` must hold 1 to {wire.MAX_ROWS} times of 8 bytes"
-    elif len(packed.values) != count * len(packed.channels) * int(packed.dtype[1]):
+    elif len(packed.values) != count * len(packed.channels) * ITEM_BYTES[packed.dtype]:
         fault = "`values` must hold one number for each time and channel"
-    elif len(set(packed.channels)) < len(packed.channels):
-        fault = "`channels` names a channel twice"
-    elif any(len(entries) != count for entries in packed.categories.values()):
+    elif packed.categories and set(map(len, packed.categories.values())) != {count}:
         fault = "each of `categories` must hold one entry for each time"
-    elif len(packed.codes) > count * wire.MAX_CODES or any(r >= count for r, _ in packed.codes):
+    elif packed.codes and (
+        len(packed.codes) > count * wire.MAX_CODES or any(r >= count for r, _ in packed.codes)
+    ):
         fault = "`codes` holds too many codes, or a row that is not there"
     else:
         return

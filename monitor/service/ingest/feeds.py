@@ -3,6 +3,7 @@
 import time
 import uuid
 from functools import partial
+from typing import cast
 
 import zmq
 from zmq.utils.monitor import parse_monitor_message
@@ -14,7 +15,7 @@ from monitor.sockets import Address, Sockets, dial, sensor_keys
 
 QUEUE = 1000  # messages, for each publisher
 RETRY_SECONDS = 0.05  # ZeroMQ announces a retry at once, if it means to make one
-NOBLOCK = int(zmq.NOBLOCK)
+NOBLOCK, EVENTS, POLLIN = int(zmq.NOBLOCK), int(zmq.EVENTS), int(zmq.POLLIN)
 WATCHED = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
 
 
@@ -53,6 +54,7 @@ class Feed:
         if self.paused:
             return True
         receive, read, index = self.socket.recv, self._reader.read, self._index
+        first = True
         while budget > 0:
             try:
                 topic = receive(NOBLOCK, False)
@@ -65,6 +67,9 @@ class Feed:
                 self._reject("frames", "a message must have two frames: a topic and a map")
             elif 0 < (size := len(payload)) <= wire.MAX_MESSAGE_BYTES:
                 budget -= read(topic.bytes, payload, index) or 1 + size // 1024
+                if first and not self._is_waiting():  # cheaper than a receive that fails
+                    return True
+                first = False
                 continue
             elif size:
                 self._reject("oversized", f"{size} bytes; the limit is {wire.MAX_MESSAGE_BYTES}")
@@ -75,6 +80,10 @@ class Feed:
                 self._reject("malformed", "the message is empty")
             budget -= 1
         return False
+
+    def _is_waiting(self) -> bool:
+        """Whether a message is."""
+        return bool(cast(int, self.socket.get(EVENTS)) & POLLIN)
 
     def _note_connection(self) -> None:
         while self.monitor.poll(0):

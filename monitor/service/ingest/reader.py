@@ -5,8 +5,9 @@ import operator
 import struct
 from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,7 +16,14 @@ from monitor import wire
 from monitor.config import Config
 from monitor.names import fold
 from monitor.samples import NO_SEQ, Block, category_number
-from monitor.service.ingest.decoding import UNREADABLE, Refused, decode, plain_sample
+from monitor.service.ingest.decoding import (
+    MAX_LAYOUTS,
+    UNREADABLE,
+    Refused,
+    decode,
+    plain_packed,
+    plain_sample,
+)
 from monitor.service.ingest.merge import Merge
 from monitor.service.ingest.stamps import Stamps
 
@@ -45,6 +53,14 @@ class _Columns(dict[str, int]):
         return column
 
 
+class _Layout(NamedTuple):
+    """How the names in a packed message fit the channels."""
+
+    sources: np.ndarray | None  # each channel's place among the names; None if it is its column
+    absent: np.ndarray  # the columns that have none
+    unmatched: frozenset[str]
+
+
 class _Rows:
     """A block in the making."""
 
@@ -72,6 +88,8 @@ class Reader:
         numbers = (*config.monitored, *config.conditions)
         self._first_category, self._width = len(numbers), len(config.names)
         self._columns = _Columns(config.names)
+        self._layout = lru_cache(MAX_LAYOUTS)(self._lay_out)
+        self._packing: set[int] = set()  # the publishers whose last message was packed
         self._pick, self._pick_categories = _picker(numbers), _picker(config.categories)
         self._pack = struct.Struct(f"{len(numbers)}d").pack
         self._blank = array("d", [math.nan] * self._width)
@@ -93,7 +111,7 @@ class Reader:
 
     def is_full(self, feed: int) -> bool:
         """Whether a publisher is so far ahead of another that it should not be read for now."""
-        return self._merge.is_full(feed)
+        return len(self._feeds) > 1 and self._merge.is_full(feed)
 
     def unmatched(self, asset: str) -> set[str]:
         """Names that arrived and match no channel. Those beside a whole row may be left out."""
@@ -108,6 +126,10 @@ class Reader:
 
     def read(self, topic: bytes, payload: Any, feed: int = 0) -> int:
         """Take in one message, which may be any buffer. Returns how many rows it gave."""
+        if feed in self._packing:
+            if packed := plain_packed(payload):
+                return self._add_packed(topic, packed, feed)
+            self._packing.remove(feed)
         try:
             sample: wire.Sample[Any] = plain_sample(payload)
         except UNREADABLE:
@@ -230,6 +252,7 @@ class Reader:
             self._reject(reason, f"{_name(topic)}: {detail}")
             return 0
         if isinstance(message, wire.Packed):
+            self._packing.add(feed)
             return self._add_packed(topic, message, feed)
         return self._add(topic, message, feed, False)
 
@@ -238,35 +261,53 @@ class Reader:
         rows = self._open[feed].get(topic)
         if (rows is None or packed.new_log) and not (rows := self._start(topic, packed, feed)):
             return 0
-        given = np.frombuffer(packed.values, "<" + packed.dtype).reshape(count, -1)
-        table = np.full((count, self._width), math.nan)
-        columns = np.array(self._locate(rows, packed.channels), np.intp)
-        known = columns != NO_COLUMN
+        rows.values.frombytes(self._cells(rows, packed, count))
+        if packed.codes:
+            codes = sorted(packed.codes, key=operator.itemgetter(0))
+            rows.codes += [(len(rows.t) + row, str(code)) for row, code in codes]
+        rows.t.frombytes(packed.t)
+        if packed.seq is None:
+            rows.seq += array("q", [NO_SEQ]) * count
+        else:
+            rows.seq.frombytes(np.arange(packed.seq, packed.seq + count).tobytes())
+        return count
+
+    def _cells(self, rows: _Rows, packed: wire.Packed, count: int) -> bytes:
+        """A packed message's readings as float64[rows, channels]."""
+        sources, absent, unmatched = self._layout(*packed.channels)
+        rows.unmatched |= unmatched
+        if packed.categories:
+            rows.unmatched |= self._layout(*packed.categories).unmatched
+        if sources is None and packed.dtype == "f8" and not self._categories:
+            return packed.values
+        table = np.frombuffer(packed.values, "<" + packed.dtype).reshape(count, -1)
+        if sources is not None:
+            table = table.take(sources, 1) if table.size else np.empty((count, self._width))
+            table[:, absent] = math.nan
         with np.errstate(invalid="ignore"):  # widening a signalling NaN
-            table[:, columns[known]] = given if known.all() else given[:, known]
-        places = self._locate(rows, packed.categories)
+            table = table.astype(float)
+        places = self._locate(list(packed.categories))
         texts = dict(zip(places, packed.categories.values(), strict=True))
         for column, name in enumerate(self._categories, self._first_category):
             entries = texts.get(column) or table[:, column].tolist()
             table[:, column] = [self._category(rows, name, entry) for entry in entries]
-        codes = sorted(packed.codes, key=operator.itemgetter(0))
-        rows.codes += [(len(rows.t) + row, str(code)) for row, code in codes]
-        rows.t.frombytes(packed.t)
-        seq = np.full(count, NO_SEQ) if packed.seq is None else packed.seq + np.arange(count)
-        rows.seq.frombytes(seq.tobytes())
-        rows.values.frombytes(table.data.cast("B"))
-        return count
+        return table.tobytes()
 
-    def _locate(self, rows: _Rows, names: Collection[str]) -> list[int]:
+    def _lay_out(self, *names: str) -> _Layout:
+        places = {column: place for place, column in enumerate(self._locate(names))}
+        sources = np.array([places.get(column, NO_COLUMN) for column in range(self._width)])
+        return _Layout(
+            None if np.array_equal(sources, range(len(names))) else sources,
+            np.flatnonzero(sources == NO_COLUMN),
+            frozenset(name for name in names if self._columns[name] == NO_COLUMN),
+        )
+
+    def _locate(self, names: Sequence[str]) -> list[int]:
         """Each name's column. A channel's own spelling wins over any other beside it."""
-        columns = list(map(self._columns.__getitem__, names))
-        if NO_COLUMN not in columns and len(set(columns)) == len(columns):
-            return columns
-        pairs, given = list(zip(names, columns, strict=True)), set(names)
-        rows.unmatched.update(name for name, column in pairs if column == NO_COLUMN)
+        given = set(names)
         return [
             NO_COLUMN if name != self._names[column] and self._names[column] in given else column
-            for name, column in pairs
+            for name, column in zip(names, map(self._columns.__getitem__, names), strict=True)
         ]
 
     def _remember(self, rows: _Rows) -> None:

@@ -36,6 +36,7 @@ class Alerts:
         self._assets = set(journal.assets)
         self._changed: set[str] = set()
         self._standing: dict[str, set[tuple[str, int, float]]] = {}  # findings, as last saved
+        self._saved: list[str] = []  # assets whose findings are yet to be noted there
         self._drifted: set[str] = set()  # assets whose findings have changed in size alone
         self._resets: dict[str, int] = {}  # the sample counter at each asset's last whole reset
         self._channel_resets: dict[str, dict[str, int]] = {}  # and at that of each channel since
@@ -141,11 +142,14 @@ class Alerts:
         events, changed, self._events, self._changed = self._events, self._changed, [], set()
         for asset in changed:
             self._save(asset)
+        self._saved += changed
         if events or changed:
             self._journal.commit()
         return events, changed
 
     def record(self) -> None:
+        while self._saved:
+            self._note_standing(self._saved.pop())
         unrecorded, self._unrecorded = self._unrecorded, []
         for assessed in unrecorded:
             scored = assessed.scored
@@ -155,8 +159,8 @@ class Alerts:
 
     def store_progress(self) -> None:
         """Hand the next commit what changes all the time, and a kill may lose a little of."""
-        for asset in list(self._drifted):
-            self._save(asset)
+        while self._drifted:
+            self._save(self._drifted.pop())
         self._recorder.store_flights()
 
     def close(self) -> None:
@@ -208,7 +212,6 @@ class Alerts:
             "channel_resets": self._channel_resets.get(asset, {}),
         }
         self._journal.put("asset", asset, 0, record)
-        self._note_standing(asset)
 
     def _restore(self, asset: str, record: dict[str, Any]) -> None:
         self._resets[asset] = record["reset"]

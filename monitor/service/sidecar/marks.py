@@ -32,6 +32,8 @@ class OpenMarks:
 
     def review(self, event: Event) -> Event | None:
         """An event from the second stage as it is to be published; None while it is shelved."""
+        if event["id"] not in self._by_asset.get(event["asset"], ()):
+            return event
         return None if self._take(event).shelf else self.show(event)
 
     def show(self, event: Event) -> Event:

@@ -80,7 +80,7 @@ class JournalWriter:
 
     def commit(self) -> None:
         """Write what was added and put, in one transaction, and mark those events durable."""
-        if self._tables and not self._path.exists():
+        if self._tables and not os.access(self._path, os.F_OK):
             self._disconnect()
             self._start_afresh("the journal was deleted while in use")
         if self._held or self._unwritten or not self._tables:

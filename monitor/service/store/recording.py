@@ -46,8 +46,13 @@ def _stretch(fields: dict[str, Any]) -> Stretch:
 
 
 def _squeeze(array: np.ndarray) -> bytes:
-    """Each byte of each column in a run of its own, since the high bytes seldom change."""
-    return zlib.compress(array.view(np.uint8).reshape(len(array), -1).T.tobytes(), 1)
+    """Each byte of each column in a run of its own, since the high bytes seldom change.
+
+    The low bytes are noise, in which a search for anything but runs takes long and finds little.
+    """
+    planes = array.view(np.uint8).reshape(len(array), -1).T.tobytes()
+    squeezer = zlib.compressobj(memLevel=7, strategy=zlib.Z_RLE)
+    return squeezer.compress(planes) + squeezer.flush()
 
 
 def _expand(data: bytes, dtype: str, columns: int) -> np.ndarray:
