@@ -12,6 +12,10 @@ from pathlib import Path
 
 from monitor.service.problems import log
 
+# glibc's options, by their numbers. By default it returns each batch's arrays to the system and
+# faults them in again, and each thread has a heap whose top `give_back_memory` cannot reach.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+HEAP = {M_TRIM_THRESHOLD: 16 * 2**20, M_MMAP_THRESHOLD: 4 * 2**20, M_ARENA_MAX: 1}
 PRIORITIES = {
     logging.INFO: syslog.LOG_INFO,
     logging.WARNING: syslog.LOG_WARNING,
@@ -44,6 +48,9 @@ def prepare() -> None:
     log.setLevel(logging.INFO)
     # numba loads scipy if it finds it, which costs each process 25 MB and serves no kernel.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
+    if sys.platform == "linux":
+        for option, value in HEAP.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def settle() -> None:
