@@ -19,6 +19,7 @@ LONGEST_LINE = 1 << 20
 TOTALS = re.compile(r'(?i)(?<=\n)"?((grand )?totals?|sum|average|mean):?"?[\t,;|].*\s*\Z')
 FOOT_CHARACTERS = 1 << 13
 BLANK_CELLS = [" " * width for width in range(24)]
+FILLERS = ' \t,;|"'  # a line of these alone is blank
 
 
 class TextSource(Source):
@@ -33,8 +34,11 @@ class TextSource(Source):
         self.semicolons = layout.separator == ";"
         self._head = "".join(head[layout.start :])
         self._titles = {tuple(split(line, self._separator)) for line in head[: layout.start]}
-        again = [re.escape(line[:40]) for line in head[: layout.start] if line.strip()]
-        self._irregular = re.compile("\n(?:" + "|".join([r'[ \t,;|"]*\n', "#", *again]) + ")")
+        marks = ["#", *(line[:40] for line in head[: layout.start] if line.strip())]
+        starts = "|".join([f"[{FILLERS}]*\n", *map(re.escape, marks)])
+        self._irregular = re.compile(f"\n(?:{starts})")
+        self._suspect = np.zeros(256, bool)  # the bytes with which such a line may start
+        self._suspect[[start.encode()[0] for start in (*FILLERS, "\n", *marks)]] = True
 
     def _line(self) -> str:
         line = self._file.readline(LONGEST_LINE)
@@ -60,14 +64,17 @@ class TextSource(Source):
         for text in self._stretches(SHEET_CHARACTERS // 64 if small else SHEET_CHARACTERS):
             if not text.endswith("\n"):
                 text = self._finish(text, max(places.values()), line, remarks)
-            count = text.count("\n")
+            data = np.frombuffer(text.encode(), np.uint8)
+            ends = np.flatnonzero(data == ord("\n"))
+            regular = len(ends) and self._is_regular(text, data[np.append(0, ends[:-1] + 1)])
             while totals := TOTALS.search(text, max(len(text) - FOOT_CHARACTERS, 0)):
-                text = text[: totals.start()]
+                text, regular = text[: totals.start()], False
                 remarks.add("skipped a row of totals", line + text.count("\n"))
-            if count:
-                sheet = self._regular(text, places, np.arange(line, line + count))
+            if len(ends):
+                lines = np.arange(line, line + len(ends))
+                sheet = self._regular(data, '"' in text, places, lines) if regular else None
                 yield sheet or self._sifted(text, places, line, remarks)
-            line += count
+            line += len(ends)
 
     def _finish(self, text: str, furthest: int, line: int, remarks: Remarks) -> str:
         """Ends the last line, or drops it if the recorder lost power while writing it."""
@@ -86,30 +93,33 @@ class TextSource(Source):
             return text[:end]
         return text.rstrip("\0\x1a") + "\n"
 
-    def _regular(self, text: str, places: Mapping[str, int], lines: np.ndarray) -> Sheet | None:
-        if self._separator == " " or self._irregular.search("\n" + text):
-            return None
-        data = pa.py_buffer(text.encode())
-        table = self._parsed(data, places)
+    def _is_regular(self, text: str, initials: np.ndarray) -> bool:
+        """`initials` has the first byte of each line."""
+        if self._separator == " " or ('"' in text and f'{self._separator} "' in text):
+            return False
+        return not (self._suspect[initials].any() and self._irregular.search("\n" + text))
+
+    def _regular(
+        self, data: np.ndarray, quoted: bool, places: Mapping[str, int], lines: np.ndarray
+    ) -> Sheet | None:
+        table = self._parsed(data, quoted, places)
         if table is None and self.numeric:
             numeric, self.numeric = self.numeric, ()
-            if (table := self._parsed(data, places)) is None:
+            if (table := self._parsed(data, quoted, places)) is None:
                 self.numeric = numeric  # the numbers were not at fault
-        if table is None:
-            return None
-        if len(table) != len(lines) or ('"' in text and f'{self._separator} "' in text):
+        if table is None or len(table) != len(lines):
             return None
         return Sheet({name: table[str(at)].chunk(0) for name, at in places.items()}, lines)
 
-    def _parsed(self, data: pa.Buffer, places: Mapping[str, int]) -> pa.Table | None:
+    def _parsed(self, data: np.ndarray, quoted: bool, places: Mapping[str, int]) -> pa.Table | None:
         names = [str(place) for place in range(len(self.header.names))]
         types = {str(at): pa.float64() for at in places.values()}
         types |= {str(at): pa.string() for name, at in places.items() if name not in self.numeric}
         try:
             return pa.csv.read_csv(
-                data,
+                pa.py_buffer(data),
                 pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-                pa.csv.ParseOptions(delimiter=self._separator),
+                pa.csv.ParseOptions(delimiter=self._separator, quote_char=quoted and '"'),
                 pa.csv.ConvertOptions(
                     check_utf8=False,
                     column_types=types,
