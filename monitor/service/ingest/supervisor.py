@@ -10,10 +10,8 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from msgspec.msgpack import encode
-
 from monitor.errors import UserError
-from monitor.service.link import Closed, Link
+from monitor.service.link import Closed, Link, framed
 from monitor.service.problems import Problems
 from monitor.service.sidecar.start import fork, spawn
 
@@ -32,7 +30,7 @@ Done = Callable[[dict[str, Any]], None]
 
 class _Sent(NamedTuple):
     number: int
-    packed: bytes
+    packed: bytearray
     done: Done | None
 
 
@@ -80,7 +78,7 @@ class Supervisor:
         if self.ready and not self._backlog:
             self._heard = time.monotonic()
         self._number += 1
-        packed = encode([self._number, kind, *arguments])
+        packed = framed([self._number, kind, *arguments])
         if self.link and self.ready:
             self.link.send(packed)
         self._backlog.append(_Sent(self._number, packed, done))
@@ -141,7 +139,7 @@ class Supervisor:
         self.link = Link(ours)
         self._heard = self._born = time.monotonic()
         last = {key: self.report.get(key) for key in ("epoch", "seq")}
-        self.link.send(encode({"run": self._run, "setups": self._setups} | last))
+        self.link.send(framed({"run": self._run, "setups": self._setups} | last))
 
     def _take(self, report: dict[str, Any]) -> None:
         self._heard = time.monotonic()
@@ -162,7 +160,7 @@ class Supervisor:
         if self.link and not self.ready:
             self.ready = True
             self._problems.clear("sidecar")
-            self.link.send(b"".join(sent.packed for sent in self._backlog))
+            self.link.send(*(sent.packed for sent in self._backlog))
 
     def _bury(self, what: str, hung: bool = False) -> None:
         status = self._kill()

@@ -5,14 +5,13 @@ import logging
 import time
 from typing import Any
 
-import msgpack
 import zmq
 
 from kernels import cache
 from monitor.detect.scored import Scored
 from monitor.errors import UserError
 from monitor.events import event_line
-from monitor.service.link import Closed, Link
+from monitor.service.link import Closed, Link, framed
 from monitor.service.problems import Problems
 from monitor.service.process import give_back_memory, settle
 from monitor.service.setup import Setup
@@ -135,7 +134,7 @@ class Sidecar:
             "alerts": {asset: self._alerts.briefs(asset) for asset in changed},
             "problems": self._problems.current.copy(),
         }
-        self._link.send(msgpack.packb(report | more))
+        self._link.send(framed(report | more))
 
     def _position(self) -> dict[str, Any]:
         return {"epoch": self._journal.head["epoch"], "seq": self._journal.head["seq"]}
@@ -149,7 +148,7 @@ def run(link: Link) -> int:
         try:
             sidecar = Sidecar(messages.pop(), link, stack)
         except (UserError, OSError) as error:
-            link.send(msgpack.packb({"error": str(error)}))
+            link.send(framed({"error": str(error)}))
             return 1
         settle()
         sidecar.serve()
