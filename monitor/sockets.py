@@ -15,7 +15,6 @@ from typing import Any
 
 import msgpack
 import zmq
-import zmq.auth
 from zmq.utils import z85
 
 from monitor.config.service import Bus, is_local
@@ -47,8 +46,10 @@ class Keys:
 
 
 def _read_key(file: Path | str) -> tuple[bytes, bytes | None]:
+    from zmq.auth import load_certificate  # it brings asyncio and ssl, which take 3 MB
+
     try:
-        public, secret = zmq.auth.load_certificate(file)
+        public, secret = load_certificate(file)
         if all(len(key) == 40 and z85.decode(key) for key in (public, secret or public)):
             return public, secret
     except (ValueError, KeyError):

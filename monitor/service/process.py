@@ -58,12 +58,12 @@ def settle() -> None:
     gc.freeze()  # a full collection over numba's objects would stall the loop
     give_back_memory()
     if sys.platform == "linux":
-        _unmap_compiler()
+        _unmap_libraries()
 
 
-def _unmap_compiler() -> None:
-    """LLVM's code has done its work. Pages that were never written are read back if needed."""
-    pattern = r"^(\w+)-(\w+) r-.p .*/libllvmlite\.so\n(?:[A-Z].*\n)*?Anonymous: +0 kB"
+def _unmap_libraries() -> None:
+    """Most of their code serves only the start. Pages never written are read back if needed."""
+    pattern = r"^(\w+)-(\w+) r-.p .*\.so[.\d]*\n(?:[A-Z].*\n)*?Anonymous: +0 kB"
     for found in re.finditer(pattern, Path("/proc/self/smaps").read_text(errors="replace"), re.M):
         start, stop = (int(address, 16) for address in found.groups())
         size = ctypes.c_size_t(stop - start)
