@@ -1,12 +1,12 @@
 """The sensor bus: one subscription to each publisher."""
 
+import struct
 import time
 import uuid
 from functools import partial
 from typing import cast
 
 import zmq
-from zmq.utils.monitor import parse_monitor_message
 
 from monitor import wire
 from monitor.config.service import Bus
@@ -16,6 +16,7 @@ from monitor.sockets import Address, Sockets, dial, sensor_keys
 QUEUE = 1000  # messages, for each publisher
 RETRY_SECONDS = 0.05  # ZeroMQ announces a retry at once, if it means to make one
 NOBLOCK, EVENTS, POLLIN = int(zmq.NOBLOCK), int(zmq.EVENTS), int(zmq.POLLIN)
+EVENT = struct.Struct("=HI")  # pyzmq's reader of these would load asyncio and ssl
 WATCHED = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
 
 
@@ -87,7 +88,7 @@ class Feed:
 
     def _note_connection(self) -> None:
         while self.monitor.poll(0):
-            event = parse_monitor_message(self.monitor.recv_multipart())["event"]
+            event, _ = EVENT.unpack(self.monitor.recv_multipart()[0])
             if event == zmq.EVENT_DISCONNECTED:
                 self.hung_up = time.monotonic()
                 self._refused = None if self.connected else self.hung_up

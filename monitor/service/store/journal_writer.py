@@ -167,8 +167,8 @@ class JournalWriter:
                 "INSERT OR REPLACE INTO events VALUES (?, ?, ?)",
                 [(seq, zlib.crc32(body), body) for seq, body in events],
             )
-            oldest = self.head["seq"] - self._max_events
-            database.execute("DELETE FROM events WHERE seq <= ?", (oldest,))
+            if (oldest := self.head["seq"] - self._max_events) > 0:
+                database.execute("DELETE FROM events WHERE seq <= ?", (oldest,))
             for key, body in (self._unwritten | {("head", "", 0): pack(self.head)}).items():
                 _store(database, key, body)
         for event in self._held:
