@@ -4,7 +4,6 @@ import struct
 import time
 import uuid
 from functools import partial
-from typing import cast
 
 import zmq
 
@@ -15,7 +14,7 @@ from monitor.sockets import Address, Sockets, dial, sensor_keys
 
 QUEUE = 1000  # messages, for each publisher
 RETRY_SECONDS = 0.05  # ZeroMQ announces a retry at once, if it means to make one
-NOBLOCK, EVENTS, POLLIN = int(zmq.NOBLOCK), int(zmq.EVENTS), int(zmq.POLLIN)
+NOBLOCK, POLLIN = int(zmq.NOBLOCK), int(zmq.POLLIN)
 EVENT = struct.Struct("=HI")  # pyzmq's reader of these would load asyncio and ssl
 WATCHED = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
 
@@ -68,7 +67,7 @@ class Feed:
                 self._reject("frames", "a message must have two frames: a topic and a map")
             elif 0 < (size := len(payload)) <= wire.MAX_MESSAGE_BYTES:
                 budget -= read(topic.bytes, payload, index) or 1 + size // 1024
-                if first and not self._is_waiting():  # cheaper than a receive that fails
+                if first and not zmq.zmq_poll([(self.socket, POLLIN)], 0):  # a failed read is dear
                     return True
                 first = False
                 continue
@@ -81,10 +80,6 @@ class Feed:
                 self._reject("malformed", "the message is empty")
             budget -= 1
         return False
-
-    def _is_waiting(self) -> bool:
-        """Whether a message is."""
-        return bool(cast(int, self.socket.get(EVENTS)) & POLLIN)
 
     def _note_connection(self) -> None:
         while self.monitor.poll(0):

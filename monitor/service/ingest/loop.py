@@ -55,7 +55,7 @@ class Ingest:
         self._config, self._sidecar, self._problems = config, sidecar, problems
         self._reloader = reloader
         self._passing: dict[str, str] = {}  # problems that are looked for at each tick
-        self._totals: Counter[str] = Counter()
+        self._samples = self._shed = 0
         self._rejections: Counter[str] = Counter()
         self._reader = Reader(config, self._reject)
         self._overload = Overload(has_forests=model is not None)
@@ -70,6 +70,7 @@ class Ingest:
         self._started = self.next_tick = time.monotonic()
         self._listened = False
         self._turn = 0
+        self._most_rows = MAX_BATCH_VALUES // len(config.names)  # in a batch
         self._batch: list[Scored] = []
 
     def step(self, wakeup: int, reading: bool = True, patience: float = TICK) -> bool:
@@ -77,7 +78,7 @@ class Ingest:
         reading = reading and self._sidecar.has_room
         self._listened |= reading
         watched, before = self._watched(wakeup, reading), time.monotonic()
-        ready = dict(zmq.zmq_poll(watched, self._timeout(patience)))
+        ready = dict(zmq.zmq_poll(watched, self._timeout(min(patience, self.next_tick - before))))
         self._overload.rested += (time.monotonic() - before) * reading
         self._overload.pushed_back |= not reading
         link = self._sidecar.link
@@ -137,10 +138,10 @@ class Ingest:
             "commissioning": self._config.service.commissioning,
             "epoch": sidecar.report["epoch"],
             "seq": sidecar.report["seq"],
-            "samples": self._totals["samples"],
+            "samples": self._samples,
             "rejected": rejections.total(),
             "lost": counts["lost"],
-            "shed": self._totals["shed"],
+            "shed": self._shed,
             "bad_values": counts["bad_values"],
             "evicted": counts["evicted"],
             "rejections": dict(rejections),
@@ -179,12 +180,13 @@ class Ingest:
         return never_arrived(first, tuple(missing), frozenset(unmatched), len(lacking) - 1)
 
     def _watched(self, wakeup: int, reading: bool) -> list[tuple[Any, int]]:
-        readable: list[Any] = [wakeup, *(feed.monitor for feed in self._feeds)]
-        if reading:
-            readable += [feed.socket for feed in self._feeds if not feed.paused]
+        watched: list[tuple[Any, int]] = [(wakeup, POLLIN)]
+        for feed in self._feeds:
+            watched.append((feed.monitor, POLLIN))
+            if reading and not feed.paused:
+                watched.append((feed.socket, POLLIN))
         if self._control:
-            readable.append(self._control.socket)
-        watched = [(item, POLLIN) for item in readable]
+            watched.append((self._control.socket, POLLIN))
         if link := self._sidecar.link:
             watched.append((link.socket.fileno(), POLLIN | (POLLOUT if link.unsent else 0)))
         return watched
@@ -192,35 +194,35 @@ class Ingest:
     def _timeout(self, patience: float) -> int:
         if self.fleet.due:
             patience = min(patience, 0.002)
-        elif any(feed.hung_up for feed in self._feeds):
-            patience = min(patience, RETRY_SECONDS)
+        for feed in self._feeds:
+            if feed.hung_up:
+                patience = min(patience, RETRY_SECONDS)
         patience = min(patience, RELOAD_SECONDS if self._reloader.busy else self._reader.wait)
-        return max(0, math.ceil(1000 * min(patience, self.next_tick - time.monotonic())))
+        return max(0, math.ceil(1000 * patience))
 
     def _read(self, feeds: list[Feed]) -> None:
-        rows = max(BATCH_ROWS, ROWS_PER_ASSET * len(self.fleet.assets))
-        rows = min(rows, MAX_BATCH_VALUES // len(self._config.names))
+        rows = min(max(BATCH_ROWS, ROWS_PER_ASSET * len(self.fleet.assets)), self._most_rows)
         syncs: list[Callable[[], None]] = []
-        emptied = [feed.drain(1 + rows // len(feeds), syncs) for feed in feeds]
-        self._overload.pushed_back |= not all(emptied)
+        for feed in feeds:
+            self._overload.pushed_back |= not feed.drain(1 + rows // len(feeds), syncs)
         self._hand_over(self._reader.take(syncs), syncs)
 
     def _hand_over(self, blocks: list[Block], syncs: list[Callable[[], None]]) -> None:
         accepted = sum(map(self._score, blocks))
-        shed = self._overload.shedding
-
-        def done(_reply: dict[str, Any]) -> None:
-            self._totals["samples"] += accepted
-            self._totals["shed"] += accepted * shed
-            for confirm in syncs:
-                confirm()
-
+        shed = accepted * self._overload.shedding
         if self._batch or syncs:
-            self._send_batch(done)
+            self._send_batch(lambda _: self._settle(accepted, shed, syncs))
         else:
-            done({})
+            self._settle(accepted, shed, syncs)
         for block in blocks:
             self._overload.note(block)
+
+    def _settle(self, accepted: int, shed: int, syncs: list[Callable[[], None]]) -> None:
+        """Once both stages are done with some rows."""
+        self._samples += accepted
+        self._shed += shed
+        for confirm in syncs:
+            confirm()
 
     def _send_batch(self, done: Reply | None = None) -> None:
         batch, self._batch = self._batch, []

@@ -89,6 +89,7 @@ class Reader:
         self._first_category, self._width = len(numbers), len(config.names)
         self._columns = _Columns(config.names)
         self._layout = lru_cache(MAX_LAYOUTS)(self._lay_out)
+        self._last: tuple[list[str], _Layout] = [], self._layout()
         self._packing: set[int] = set()  # the publishers whose last message was packed
         self._pick, self._pick_categories = _picker(numbers), _picker(config.categories)
         self._pack = struct.Struct(f"{len(numbers)}d").pack
@@ -274,7 +275,9 @@ class Reader:
 
     def _cells(self, rows: _Rows, packed: wire.Packed, count: int) -> bytes:
         """A packed message's readings as float64[rows, channels]."""
-        sources, absent, unmatched = self._layout(*packed.channels)
+        if packed.channels is not self._last[0]:  # decoding gives the same list for the same names
+            self._last = packed.channels, self._layout(*packed.channels)
+        sources, absent, unmatched = self._last[1]
         rows.unmatched |= unmatched
         if packed.categories:
             rows.unmatched |= self._layout(*packed.categories).unmatched
