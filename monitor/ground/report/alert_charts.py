@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,22 +11,12 @@ from monitor.detect.scored import DETECTORS, GATED, LEARNING, REJECTED
 from monitor.events import Event
 from monitor.ground.report.charts import BAND, chart, flags, line
 from monitor.ground.report.wording import figure, has_date
+from monitor.service.store.journal import Frames
 
 BEFORE, AFTER = 300, 420  # frames before the onset, and after the raising
 POINTS = 480
 MOST_CHANNELS, MOST_CONDITIONS, MOST_DETECTORS = 4, 6, 5
 LEAST_GAP = 600  # seconds without a frame, at which a chart ends
-
-
-class Frames(NamedTuple):
-    """Consecutive frames of one asset, with what the monitor made of them."""
-
-    t: np.ndarray
-    status: np.ndarray
-    values: np.ndarray
-    expected: np.ndarray
-    spread: np.ndarray
-    scores: np.ndarray
 
 
 def alert_charts(

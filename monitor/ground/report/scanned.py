@@ -11,11 +11,12 @@ from monitor.config import Config
 from monitor.detect.second_stage import Assessment
 from monitor.events import Event
 from monitor.ground.maintenance import Maintenance
-from monitor.ground.report.alert_charts import AFTER, BEFORE, Frames, alert_charts
+from monitor.ground.report.alert_charts import AFTER, BEFORE, alert_charts
 from monitor.ground.report.findings import MOST_CHARTED, Findings, most_urgent
 from monitor.ground.scan.job import Outcome
 from monitor.ground.trend import find_trends
 from monitor.ground.trend.sources import FlightTap, from_logs
+from monitor.service.store.journal import Frames
 from monitor.trend.summary import Summary
 
 HISTORY_FRAMES, HISTORY_CELLS = 4000, 8_000_000  # the second is shared among a log's assets

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from monitor.config import Config
 from monitor.errors import UserError
 from monitor.ground.maintenance import Maintenance
-from monitor.ground.report.alert_charts import Frames, alert_charts
+from monitor.ground.report.alert_charts import alert_charts
 from monitor.ground.report.findings import MOST_CHARTED, Findings, most_urgent
 from monitor.ground.trend import find_trends
 from monitor.ground.trend.sources import from_stored
@@ -21,8 +21,7 @@ def stored_findings(
     for alert in alerts[:MOST_CHARTED]:
         try:
             if kept := stored.kept(alert.first["id"]):
-                frames = Frames(*(getattr(kept, name) for name in Frames._fields))
-                alert.chart = alert_charts(config, kept.names, frames, alert.events, len(kept.t))
+                alert.chart = alert_charts(config, kept.names, kept, alert.events, len(kept.t))
         except UserError as error:
             problems.append(f"The samples of {alert.first['id']}: {error}")
     flights, resets = from_stored(stored)

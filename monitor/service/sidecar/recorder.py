@@ -14,12 +14,10 @@ from monitor.service.problems import Problems
 from monitor.service.sidecar.flights import Flights
 from monitor.service.sidecar.frames import frame_of
 from monitor.service.store.files import Writer, file_name
-from monitor.service.store.journal import KEPT_FOLDER, KEPT_FORMAT
+from monitor.service.store.journal import ARRAYS, KEPT_FOLDER, KEPT_FORMAT
 from monitor.service.store.journal_writer import BALLAST_BYTES, JournalWriter
 from monitor.service.store.spool import Spool
 
-TAPED = ("t", "status", "values", "expected", "spread")  # the arrays on a tape
-KEPT = ("t", "status", "values", "expected", "spread", "scores")  # and those in a clip
 MARGIN = 120  # rows kept before an alert's onset, and after it is raised
 LONG_TAPES, LONG_BYTES, SHORT_BYTES = 16, 2 * 2**20, 128 * 2**10  # the first assets get more
 MAX_TAPE_ROWS = 4096
@@ -43,7 +41,7 @@ class _Peak(NamedTuple):
         readings = self.side * means["values"][during, self.column]
         if not later.any() and not (readings == self.side * np.float32(self.value)).any():
             row = np.zeros(1, rows.dtype)
-            for name in KEPT:
+            for name in ARRAYS:
                 row[name] = {"t": self.by, "status": LEARNING}.get(name, np.nan)
             row["values"][0, self.column] = self.value
             return np.concatenate([rows, row])
@@ -161,9 +159,8 @@ class Recorder:
             if tape.clips:
                 count = min(count, tape.clips[0].end - tape.count)
             target, source = tape.rows[place : place + count], slice(start, start + count)
-            target["scores"] = assessed.scores[source]
-            for name in TAPED:
-                target[name] = getattr(scored, name)[source]
+            for name in ARRAYS:
+                target[name] = getattr(assessed if name == "scores" else scored, name)[source]
             start, tape.count = start + count, tape.count + count
             while tape.clips and tape.clips[0].end <= tape.count:
                 self._end_clip(scored.asset, tape)
@@ -206,7 +203,7 @@ class Recorder:
         for peak in clip.peaks:
             rows = peak.shown_in(rows, means)
         codes = [(row - clip.start, code) for row, code in tape.codes]
-        content: dict[str, Any] = {name: rows[name] for name in KEPT} | {
+        content: dict[str, Any] = {name: rows[name] for name in ARRAYS} | {
             "asset": asset,
             "names": self._config.names,
             "monitored": self._config.monitored,

@@ -5,7 +5,7 @@ import sqlite3
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar, cast
@@ -51,18 +51,30 @@ class Source(NamedTuple):
 
 
 @dataclass
-class Kept:
-    """The samples around an alert's onset."""
+class Frames:
+    """Consecutive frames of one asset, with what the monitor made of them."""
 
-    asset: str
-    names: list[str]  # the columns of `values`
-    monitored: list[str]  # the columns of `expected` and `spread`
     t: np.ndarray
     status: np.ndarray
     values: np.ndarray
     expected: np.ndarray
     spread: np.ndarray
     scores: np.ndarray
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (getattr(self, name) for name in ARRAYS)
+
+
+ARRAYS = tuple(field.name for field in fields(Frames))
+
+
+@dataclass
+class Kept(Frames):
+    """The samples around an alert's onset."""
+
+    asset: str
+    names: list[str]  # the columns of `values`
+    monitored: list[str]  # the columns of `expected` and `spread`
     codes: list[tuple[int, str]]
     texts: dict[float, str]
 
