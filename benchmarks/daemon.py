@@ -9,7 +9,7 @@ import contextlib
 import math
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ from monitor.sockets import Sockets
 
 WARM_UP = 2000  # rows of each asset, after which its own baseline is learned
 ROUNDS = 3
+TOO_FAST = ("recording",)  # it spares the flash by a cap on bytes a second, which a replay passes
 
 Message = tuple[bytes, bytes]
 Figure = tuple[str, str, str]  # what, measured, target
@@ -78,11 +79,11 @@ def send_all(socket: "zmq.Socket[bytes]", messages: list[Message]) -> None:
         send(payload)
 
 
-def checked(rig: Rig, samples: int) -> None:
+def checked(rig: Rig, samples: int, excused: Collection[str] = ()) -> None:
     status = rig.status()
     counts = [status[key] for key in ("samples", "rejected", "lost", "shed")]
     states = {health["state"] for health in status["assets"].values()}
-    problems = status["problems"].keys() - {"recording"}  # days of frames a second outrun it
+    problems = status["problems"].keys() - set(excused)
     if counts != [samples, 0, 0, 0] or problems or "learning" in states:
         found = counts, states, status["problems"]
         raise RuntimeError(f"the daemon did not judge all {samples} samples: {found}")
@@ -103,7 +104,7 @@ def named_seconds(assets: int, rows: int = 100_000) -> float:
             while bus.recv() != b"\x01" + wire.SYNCED + b"%d" % done:
                 pass
             best = min(best, time.perf_counter() - started)
-        checked(rig, assets * WARM_UP + ROUNDS * rows)
+        checked(rig, assets * WARM_UP + ROUNDS * rows, TOO_FAST)
     return best / rows
 
 
@@ -135,7 +136,7 @@ def packed_seconds(rows: int = 200_000) -> float:
             publisher.send_block("e0", t, values, rig.config.names)
             publisher.flush()
             best = min(best, time.perf_counter() - started) if done else best
-        checked(rig, (ROUNDS + 1) * rows)
+        checked(rig, (ROUNDS + 1) * rows, TOO_FAST)
     return best / rows
 
 
