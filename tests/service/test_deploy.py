@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import subprocess
@@ -108,3 +109,32 @@ def test_check_passes_places_that_are_yet_to_be_made(tmp_path):
     result = onwing("check", "--strict", "-c", path)
     assert result.exit_code == 0 and result.stdout.endswith("is not there yet\nOK\n")
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_an_upgrade_keeps_the_model_until_it_is_deleted(tmp_path):
+    """With a Python whose environments only stage the settings, and note what was checked."""
+    bundle, etc = tmp_path / "bundle", tmp_path / "root/etc/onwing"
+    shutil.copytree(ROOT / "deploy", bundle)
+    subprocess.run("sha256sum install >SHA256SUMS", shell=True, cwd=bundle, check=True)
+    (python := tmp_path / "python").write_text(f"""#!/bin/sh
+        case "${{0##*/}} $2" in
+        "python venv") mkdir "$3/bin"; for x in python pip onwing; do ln -s "$0" "$3/bin/$x"; done;;
+        "python "*stage.py) exec {sys.executable} "$@";;
+        onwing*) [ $# = 3 ] || cat "$5";;
+        esac""")
+    python.chmod(0o755)
+    (config := tmp_path / "engine.toml").write_text(CHANNELS)
+    (model := tmp_path / "engine.model").write_text("the model's bytes")
+
+    def runs_with_a_model(*files):
+        environment = os.environ | {"ROOT": str(tmp_path / "root"), "PYTHON": str(python)}
+        said = subprocess.check_output([bundle / "install", *files], env=environment, text=True)
+        used = "-m /etc/onwing/onwing.model" in (etc / "environment").read_text()
+        assert used == ("the model's bytes" in said)
+        return used
+
+    assert not runs_with_a_model(config)
+    assert runs_with_a_model(config, model)
+    assert runs_with_a_model(config)
+    (etc / "onwing.model").unlink()
+    assert not runs_with_a_model(config)
