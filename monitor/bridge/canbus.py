@@ -38,10 +38,14 @@ class _Signal:
         if None not in (signal.minimum, signal.maximum) and signal.minimum < signal.maximum:
             slack = 0 if signal.is_float else abs(signal.scale) / 2
             self._low, self._high = signal.minimum - slack, signal.maximum + slack
+        # Outside that range, a field's last counts are the customary marks for no reading.
+        top = 2 ** (signal.length - signal.is_signed)
+        self._marks = () if signal.is_float else (top - 1, top - 2, -top, 1 - top)
 
     def read(self, raw: float) -> float | None:
         value = float(raw * self._scale + self._offset)
-        valid = raw not in self._none and raw <= self._highest and self._low <= value <= self._high
+        marked = raw in self._marks and not self._low <= value <= self._high
+        valid = raw not in self._none and raw <= self._highest and not marked
         return value if valid and math.isfinite(value) else None
 
 

@@ -6,6 +6,7 @@ from monitor import wire
 from monitor.config import Config
 from monitor.errors import UserError, suggestion
 from monitor.names import fold
+from monitor.service.problems import log
 from monitor.units import known_unit, units_differ
 
 # For each quantity, each unit's size and zero in the first.
@@ -43,9 +44,21 @@ class Channels:
         translated = {}
         for name, value in values.items():
             key = (name, self._units[name])
-            new, size, zero = self._plans.get(key) or self._plan(*key)
+            new, size, zero = self._plans.get(key) or self._adopt(*key)
             translated[new] = value * size + zero if isinstance(value, float) else value
         return translated
+
+    def _adopt(self, name: str, unit: str) -> tuple[str, float, float]:
+        """At a reading's first use, when the bus has said all that it will of its unit."""
+        plan = self._plans[name, unit] = self._plan(name, unit)
+        wanted = self._wanted.get(fold(plan[0]), unit)
+        same = (known_unit(unit) or unit) == (known_unit(wanted) or wanted)
+        if not same and not units_differ(unit, wanted):
+            log.warning(
+                "%s is not converted: the bus gives it in %s, and the configuration has %s",
+                *(plan[0], unit or "no unit", wanted or "no unit"),
+            )
+        return plan
 
     def _plan(self, name: str, unit: str) -> tuple[str, float, float]:
         new = self._renames.get(fold(name), name)
@@ -57,5 +70,4 @@ class Channels:
                 raise UserError(f"{new} is configured in {wanted}, but the bus gives it in {unit}")
             (size, zero), (new_size, new_zero) = scale[source], scale[target]
             plan = (new, size / new_size, (zero - new_zero) / new_size)
-        self._plans[name, unit] = plan
         return plan

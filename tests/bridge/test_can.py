@@ -49,6 +49,8 @@ def dbc(tmp_path):
         (RUNNING, [READINGS], 0),
         (frame(256, "ffff 7fff 03 07 0000"), [READINGS | {"N1": None, "OilT": None}], 0),
         (frame(256, "e02e ff9c 03 07 0000"), [READINGS | {"N1": 120, "OilT": -20}], 0),
+        (frame(256, "d430 03e8 03 07 0000"), [READINGS | {"N1": 125}], 0),  # past the maximum
+        (frame(256, "feff 03e8 03 07 0000"), [READINGS | {"N1": None}], 0),
         (frame(257, "01 e803 05"), [{"Page": 1, "EGT2": 1000, "Cylinders.Counter": 5}], 0),
         (frame(0x18F00400, "ffffff 6813 ffffff"), [{"Speed": 621}], 0),
         (frame(0x0CF00400, "ffffff 00fe ffffff"), [{"Speed": None}], 0),

@@ -118,6 +118,15 @@ def test_names_and_units_follow_the_configuration(run, tmp_path):
     assert "would both be" in run(*arguments, "RPM L=RPM R").stderr
 
 
+def test_a_reading_that_cannot_be_converted_is_named_once(run, tmp_path, caplog):
+    capture, config = tmp_path / "in", tmp_path / "engine.toml"
+    capture.write_bytes(engine() * 2)
+    config.write_text('[channels]\noil_temp.limits.max = 245\n"RPM L".unit = "1/min"\n')
+    assert run("skyview", "-c", config, "--print", capture).samples[0]["values"]["Oil Temp"] == 90
+    (said,) = (line for line in caplog.messages if "not converted" in line)
+    assert "Oil Temp" in said and "degC" in said
+
+
 def test_an_input_that_is_missing_or_of_another_kind_is_an_error(run, tmp_path):
     assert "no such file" in run("skyview", "--print", tmp_path / "in").stderr
     (tmp_path / "in").write_text("t,EGT\n")
