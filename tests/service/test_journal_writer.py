@@ -82,6 +82,19 @@ def test_a_damaged_journal_is_set_aside_and_replaced(tmp_path, spoil):
     assert [path.read_bytes() for path in (tmp_path / "damaged").glob("*.db")] == [damaged]
 
 
+def test_open_alerts_outlast_damage_to_another_part_of_the_journal(tmp_path):
+    fill(tmp_path)
+    data = bytearray((tmp_path / FILE).read_bytes())
+    page = data.index(b"summary 000100") // 4096 * 4096
+    data[page : page + 4096] = b"\xff" * 4096
+    (tmp_path / FILE).write_bytes(data)
+    for start in range(2):
+        journal, problems = opened(tmp_path)
+        assert ("journal damage" in problems) == (start == 0)
+        assert journal.assets == {"e": {"asset": "e", "last": 199}} and journal.head["seq"] == 0
+        journal.close()
+
+
 def test_a_changed_byte_costs_one_event(tmp_path):
     events = fill(tmp_path)
     path = tmp_path / FILE

@@ -192,3 +192,20 @@ def test_a_disk_that_takes_nothing_stops_no_alert(rig):
     rig.kill()
     rig.start()
     assert raised("after") == [("after", True)]  # under the seq that "gone" had
+
+
+def test_an_open_alert_outlasts_a_journal_that_is_damaged_at_the_start(rig):
+    rig.configure(STEADY)
+    publisher = rig.publisher()
+    rig.start()
+    t = send(publisher, "e", 0, 5, hot=0)
+    (raised,) = limit_events(rig, "e")
+    rig.stop()
+    with (rig.config.state.dir / "journal.db").open("r+b") as journal:
+        journal.seek(4096)  # the page of the events
+        journal.write(b"\xff" * 4096)
+    assert "journal damage" in rig.start().status()["problems"]
+    send(publisher, "e", t, 100)
+    last = limit_events(rig, "e")[-1]
+    assert (last["id"], last["state"]) == (raised["id"], "cleared")
+    assert last["epoch"] != raised["epoch"]

@@ -252,6 +252,8 @@ class JournalWriter:
         return False
 
     def _replace(self, error: Exception) -> None:
+        if not (self._tables or self.assets):  # at a start: the open alerts may still be readable
+            self._recall()
         place = set_aside(self._folder, *(Path(f"{self._path}{end}") for end in ("", "-wal")))
         self._disconnect()
         self._start_afresh(f"the journal was damaged ({error}); it is at {place}")
