@@ -58,6 +58,10 @@ class Config(Section):
                 raise ValueError(f"{what} {name!r} is a category; a {what} needs a number")
             if bounds.empty:
                 raise ValueError(f"{what} {name!r} needs min, max or both")
+        for name in self.log.optional:
+            if name not in self.channels:
+                hint = suggestion(name, self.channels)
+                raise ValueError(f"log.optional: {name!r} is not a channel{hint}")
         if len(self.engines) > MAX_ENGINES + 1:
             raise ValueError(f"an asset may have {MAX_ENGINES} engines at most")
         for name, channel in self.channels.items():

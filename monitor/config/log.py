@@ -14,6 +14,7 @@ class Log(Section):
     time_unit: Literal["s", "ms", "us", "ns"] | None = None  # of a time column of plain numbers
     timer: str | None = None  # counts from each power-on, and fills the blanks of `time`
     columns: list[str] | None = Field(default=None, min_length=1)  # for logs with no header
+    optional: tuple[str, ...] = ()  # channels that a log may lack
     asset: str | None = None
     asset_from: Literal["file", "folder", "header"] = "file"  # with no such column
     codes: str | None = None  # a text column of fault codes

@@ -170,3 +170,21 @@ def test_read_each_gives_the_blocks_of_read_whole_one_log_at_a_time(tmp_path):
     (tmp_path / "c.csv").unlink()
     with pytest.raises(UserError, match=r"c\.csv"):
         list(blocks)
+
+
+@pytest.mark.parametrize(
+    ("clock", "noted"),
+    [
+        ("07:00:00 EST", False),
+        ("5:00:00 AM pdt", False),
+        ("14:00:00 CEST", False),
+        ("12:00:00Z", False),
+        ("14:00:00 GMT+2", False),
+        ("17:30:00 IST +05:30", False),
+        ("12:00:00 IST", True),  # India, Ireland or Israel
+    ],
+)
+def test_a_named_time_zone_is_applied_or_noted(tmp_path, capsys, clock, noted):
+    log = table(tmp_path / "a.csv", {"time": [f"2024-03-15 {clock}"], "x": [1]})
+    assert read_whole([log], configured(["x"]))[0].t.tolist() == [NOON]
+    assert ("time zone" in capsys.readouterr().err) == noted

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from monitor import api
 from monitor.client import Publisher
 from monitor.config import parse_config
 from monitor.demo.simulator import CONFIG, fly, write_csv
@@ -69,7 +70,7 @@ def test_unknown_columns_are_monitored_whatever_their_names(tmp_path):
     assert config.alerts.false_alert_every == (1000, "samples")
 
 
-def test_only_columns_in_every_log_are_taken_and_a_bad_log_is_left_out(tmp_path, capsys):
+def test_only_columns_in_most_logs_are_taken_and_a_bad_log_is_left_out(tmp_path, capsys):
     one = table(tmp_path / "1.csv", {"x (psi)": noise(1), "y": noise(2), "z (F)": noise(3)})
     two = table(tmp_path / "2.csv", {"X": noise(1), "z (C)": noise(3)})
     (tmp_path / "3.csv").touch()
@@ -78,15 +79,51 @@ def test_only_columns_in_every_log_are_taken_and_a_bad_log_is_left_out(tmp_path,
     assert "3.csv: the file is empty" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("folders", "owner"),
+    [
+        (["N123AB"], "folder"),
+        (["ESN 7301"], "folder"),
+        (["skyhawk", "the twin"], "folder"),
+        (["flights"], "file"),
+        (["2024-03", "2024-04"], "file"),
+        (["March 2024", "April 2024"], "file"),
+        (["healthy", "faulty"], "file"),
+    ],
+)
+def test_folders_name_the_assets_where_that_is_clear(tmp_path, capsys, folders, owner):
+    logs = [tmp_path / folder / f"{n}.csv" for folder in folders for n in (1, 2)]
+    for log in logs:
+        log.parent.mkdir(exist_ok=True)
+        table(log, {"t": range(60), "x": noise(1)})
+    assert drafted(*logs).log.asset_from == owner
+    assert ("no trend" in capsys.readouterr().err) == (owner == "file")
+
+
+def test_a_channel_that_a_few_logs_lack_is_still_watched(tmp_path, capsys):
+    for n in range(4):
+        columns = {"t": range(600), "EGT1": noise(1400 + n, 600), "RPM": noise(2400 + n, 600)}
+        table(tmp_path / f"{n}.csv", columns | {"OilP" if n else "CHT1": noise(60 + n, 600)})
+    config = drafted(*sorted(tmp_path.iterdir()))
+    assert (config.monitored, config.log.optional) == (("EGT1", "OilP"), ("OilP",))
+    assert "CHT1" in capsys.readouterr().err
+    model, _ = api.train(config, tmp_path)
+    failing = columns | {"OilP": noise(62, 600) - 40 * (np.arange(600) > 400)}
+    assert api.scan(config, failing, model).events[0]["channels"] == ["OilP"]
+    with pytest.raises(UserError, match="no column 'EGT1'"):
+        api.scan(config, {"t": [0], "RPM": [0]})
+
+
 def test_notes_among_the_logs_are_left_out_and_an_odd_log_is_named(tmp_path, capsys):
     notes = tmp_path / "README.txt"
     notes.write_text("notes\n2024\n")
     odd = table(tmp_path / "odd.csv", {"x": noise(1), "why": noise(2)})
     usual = [table(tmp_path / f"{n}.csv", {"x": noise(n), "y": noise(2)}) for n in (1, 2)]
     draft = draft_config([notes, odd, *usual])
-    assert parse_config(tomllib.loads(draft)).names == ("x",)
-    assert "odd.csv): y" in draft.replace("\n#", "")
-    assert f"left out {notes}: it has none of the columns" in capsys.readouterr().err
+    assert parse_config(tomllib.loads(draft)).names == ("x", "y")
+    assert "in too few logs: why" in draft
+    told = capsys.readouterr().err
+    assert f"left out {notes}: it has none of the columns" in told and "`train` stops" in told
 
 
 def test_one_log_settles_the_dates_of_another(tmp_path, capsys):

@@ -8,12 +8,12 @@ from pathlib import Path
 from monitor.errors import printable
 from monitor.ground.init.choice import UNREADABLE, Choice, Pick, choose
 from monitor.ground.init.levels import flying_levels, physical_range, running_levels
-from monitor.ground.init.profile import profile_columns, take_samples
+from monitor.ground.init.profile import RARE, Sample, profile_columns, take_samples
 from monitor.ground.init.timing import SLOW_SECONDS, Timing, find_timing
 from monitor.ground.init.unnamed import name_columns
 from monitor.ground.init.vocabulary import interpret
 from monitor.ground.logs.header import NoHeader
-from monitor.ground.logs.layouts import named_aircraft
+from monitor.ground.logs.layouts import named_aircraft, names_assets
 from monitor.ground.logs.sheets import tell
 from monitor.ground.progress import progress
 
@@ -40,15 +40,17 @@ def draft_config(
     header = samples[0].header
     clocks = [header.find(name) for name in (*timing.columns, timing.timer) if name]
     choice = choose([column for column in columns if header.find(column.name) not in clocks])
+    owner = _asset_from(samples)
     for doubt in _doubts(timing, choice):
         tell(doubt)
-    aircraft = {named_aircraft(sample.source.title) for sample in samples} - {None}
+    if len(samples) > 1 and not (choice.asset or owner or timing.cycles):
+        tell("Each log counts as an asset of its own, with no trend: see asset_from under [log].")
     sections = [
         _comment(
             "An onwing configuration, drawn from the names and values in the logs. Check the "
             "roles: a condition says how the engine is being run, and explains the others."
         ),
-        [*_log(timing, names), *_owner(choice, bool(aircraft))],
+        [*_log(timing, names), *_owner(choice, owner)],
         *([_bus(sensors)] if sensors else []),
         _alerts(timing),
         *(_channel(pick, first=not index) for index, pick in enumerate(choice.picks)),
@@ -56,6 +58,12 @@ def draft_config(
         *(_comment(f"Left out, {why}: {', '.join(n)}") for why, n in choice.left_out.items()),
     ]
     return "\n\n".join("\n".join(section) for section in sections) + "\n"
+
+
+def _asset_from(samples: Sequence[Sample]) -> str | None:
+    if any(named_aircraft(sample.source.title) for sample in samples):
+        return "header"
+    return "folder" if names_assets([sample.path for sample in samples]) else None
 
 
 def _doubts(timing: Timing, choice: Choice) -> Iterator[str]:
@@ -67,6 +75,8 @@ def _doubts(timing: Timing, choice: Choice) -> Iterator[str]:
         yield 'Found no time column: check period = "1 s" under [log].'
     if unread := choice.left_out.get(UNREADABLE):
         yield f"Left out {UNREADABLE}: {', '.join(unread)}."
+    if rare := interpret(choice.left_out.get(RARE, ())):
+        yield f"Left out, {RARE}: {', '.join(rare)}."
     senses = interpret(choice.left_out.get("always zero", ())).values()
     if any(sense.meaning.running for sense in senses) and not running_levels(choice.picks):
         yield "No engine runs in these rows, so channels are missing: draft again from a flight."
@@ -112,15 +122,19 @@ def _log(timing: Timing, columns: Sequence[str] | None) -> Iterator[str]:
         yield _noted('# dates = "month-first"', "01/02 is 2 January")
 
 
-def _owner(choice: Choice, named: bool) -> Iterator[str]:
+def _owner(choice: Choice, owner: str | None) -> Iterator[str]:
     if choice.asset:
         yield _noted(f"asset = {_quoted(choice.asset)}", "says whose row it is")
-    elif named:
+    elif owner == "folder":
+        yield _noted('asset_from = "folder"', "a folder holds one aircraft's or engine's flights")
+    elif owner:
         yield _noted('asset_from = "header"', "the lines above the header name the aircraft")
     else:
         yield _noted('# asset_from = "folder"', "if each folder holds one engine's flights")
     if choice.codes:
         yield _noted(f"codes = {_quoted(choice.codes)}", "fault codes, as text")
+    if optional := [_quoted(pick.column.name) for pick in choice.picks if pick.column.optional]:
+        yield _noted(f"optional = [{', '.join(optional)}]", "some logs lack these")
 
 
 def _bus(sensors: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ from monitor.config import MAX_CHANNELS
 from monitor.errors import UserError
 from monitor.ground.init import behaviour
 from monitor.ground.init.behaviour import MOST_STATES, is_whole, varies
-from monitor.ground.init.profile import Column
+from monitor.ground.init.profile import RARE, Column
 from monitor.ground.init.vocabulary import Sense, interpret, says, why_not, words
 from monitor.ground.logs.files import natural
 from monitor.units import known_unit
@@ -37,14 +37,14 @@ class Choice:
 
 
 def asset_column(columns: Sequence[Column]) -> Column | None:
-    named = (c for c in columns if not c.unusable and says(c.name, "asset"))
+    named = (c for c in columns if c.everywhere and says(c.name, "asset"))
     return next((column for column in named if column.texts or is_whole(column)), None)
 
 
 def choose(columns: Sequence[Column]) -> Choice:
     """In a log of the whole aircraft, only what is known to be the engine's is taken."""
     asset = asset_column(columns)
-    codes = next((c for c in columns if not c.unusable and says(c.name, "codes")), None)
+    codes = next((c for c in columns if c.everywhere and says(c.name, "codes")), None)
     choice = Choice(asset=asset.name if asset else None, codes=codes.name if codes else None)
     columns = [column for column in columns if column is not asset and column is not codes]
     senses = interpret([c.name for c in columns if c.numbers.any() or c.texts])
@@ -90,6 +90,8 @@ def _judge(column: Column, sense: Sense | None, aircraft: bool, engine: bool) ->
         return "empty"
     if why := why_not(name):
         return why
+    if column.optional and (says(name, "asset") or says(name, "codes")):
+        return RARE
     if not sense and (says(name, "time") or known_unit(column.unit) == "h"):
         return "clocks"
     if (aircraft or engine) and not column.numbers.any() and not column.texts:

@@ -22,6 +22,7 @@ from monitor.units import units_differ
 
 LOGS_READ = 16  # of the others, the first rows alone
 SHEETS_READ = 32  # among them all
+RARE = "in too few logs"
 
 
 @dataclass
@@ -48,6 +49,10 @@ class Sample:
             for sheet in self.sheets
         ]
 
+    def blank(self, name: str) -> list[Sheet]:
+        """In place of a column that it lacks."""
+        return [Sheet({name: pa.nulls(len(s), pa.float64())}, s.lines) for s in self.sheets]
+
 
 @dataclass
 class Column:
@@ -57,6 +62,12 @@ class Column:
     values: np.ndarray = field(default_factory=lambda: np.zeros(0))
     texts: set[str] = field(default_factory=set)  # if it is not all numbers
     unusable: str = ""  # why it cannot be configured
+    optional: bool = False  # some logs lack it, so it can be a channel and nothing else
+
+    @property
+    def everywhere(self) -> bool:
+        """Whether it can be read in every log, as a time, an asset or the codes must be."""
+        return not (self.unusable or self.optional)
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -96,6 +107,8 @@ def take_samples(
         complain(f"left out {fault}")
     for stranger in strangers:
         complain(f"left out {stranger.path}: it has none of the columns of {samples[0].path}")
+    if errors or strangers:
+        complain("Move away each file that was left out, since `train` stops at it.")
     return samples
 
 
@@ -114,29 +127,36 @@ def _alike(samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
 
 
 def profile_columns(samples: Sequence[Sample]) -> list[Column]:
-    """The first log's columns, each under the shortest name that finds it in every log."""
+    """The first log's columns, each under the shortest name that finds it in the most logs.
+
+    Those that only other logs have come last.
+    """
     first = samples[0].header
     columns = []
     for place, (name, alias) in enumerate(zip(first.names, first.aliases, strict=True)):
         spellings = [split_unit(alias)[0], split_unit(name)[0], name]
         own = [s for s in spellings if fold(s) and first.find(s) == [place]]
-        common = [s for s in own if all(len(sample.header.find(s)) == 1 for sample in samples)]
-        if common:
-            columns.append(_profile(common[0], samples))
+        found = {s: [len(sample.header.find(s)) for sample in samples] for s in own}
+        logs = {s: sum(counts) for s, counts in found.items() if max(counts) == 1}
+        best = max(logs, key=logs.__getitem__, default=name)
+        if 2 * logs.get(best, 0) > len(samples):
+            columns.append(_profile(best, samples))
         elif name:
-            odd = (s.path for s in samples if len(s.header.find(own[0])) != 1)
-            why = f"not in every log (see {next(odd)})" if own else "named twice"
-            columns.append(Column((own or [name])[0], unusable=why))
-    return columns
+            columns.append(Column(best, unusable=RARE if logs else "named twice"))
+    others = dict.fromkeys(split_unit(name)[0] for s in samples for name in s.header.names if name)
+    return columns + [Column(name, unusable=RARE) for name in others if not first.find(name)]
 
 
 def _profile(name: str, samples: Sequence[Sample]) -> Column:
-    units = [sample.header.units[sample.header.find(name)[0]] for sample in samples]
+    units = [sample.header.units[at] for sample in samples for at in sample.header.find(name)]
     unit = next(filter(None, units), unit_ending(name)[1]).replace("\ufffd", "")
-    column = Column(name, "" if unit.isdigit() else unit)
+    column = Column(name, "" if unit.isdigit() else unit, optional=len(units) < len(samples))
     if any(units_differ(column.unit, unit) for unit in units):
         column.unusable = "in different units in different logs"
-    parts = [sample.part([name]) for sample in samples]
+    parts = [
+        sample.part([name]) if sample.header.find(name) else sample.blank(name)
+        for sample in samples
+    ]
     try:
         readers = [Numbers(sample.decimal, Remarks()) for sample in samples]
         read = [n.read(s, [name]) for n, part in zip(readers, parts, strict=True) for s in part]

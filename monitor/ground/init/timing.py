@@ -40,7 +40,7 @@ class Timing:
 
 def find_timing(samples: Sequence[Sample], columns: Sequence[Column]) -> Timing:
     """The first likely time columns that read as time, or better, ones with a date."""
-    usable = [column for column in columns if not column.unusable]
+    usable = [column for column in columns if column.everywhere]
     clocks: list[Timing] = []
     for names in dict.fromkeys(filter(None, map(tuple, _candidates(samples, usable)))):
         with suppress(UserError):

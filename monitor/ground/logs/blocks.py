@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from monitor.config import Config
 from monitor.config.log import Log
@@ -47,10 +48,12 @@ class Reader:
             self._times = usual_time_columns(source.header, config.names)
         if not self._times and not log.period:
             self.remarks.add("took the rows as 1 s apart: set time or period under [log]")
-        self._places = source.header.locate([*wanted_columns(config, label), *self._times])
+        self._absent = [name for name in log.optional if not source.header.find(name)]
+        wanted = [name for name in wanted_columns(config, label) if name not in self._absent]
+        self._places = source.header.locate([*wanted, *self._times])
         for name, channel in config.channels.items():
-            if channel.unit and units_differ(channel.unit, source.header.units[self._places[name]]):
-                found = source.header.units[self._places[name]]
+            found = "" if name in self._absent else source.header.units[self._places[name]]
+            if channel.unit and units_differ(channel.unit, found):
                 raise UserError(f"{name!r} is in {found} here, but configured in {channel.unit}")
         self._numbers = Numbers(log.decimal, self.remarks, source.semicolons)
         if self._numbers.expects_points:
@@ -113,6 +116,8 @@ class Reader:
 
     def _values(self, sheet: Sheet) -> tuple[np.ndarray, dict[float, str]]:
         config = self._config
+        blank = {name: pa.nulls(len(sheet), pa.float64()) for name in self._absent}
+        sheet = Sheet(sheet.columns | blank, sheet.lines)
         columns = [self._numbers.read(sheet, config.monitored + config.conditions)]
         known: dict[float, str] = {}
         for name in config.categories:

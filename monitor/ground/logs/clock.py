@@ -23,7 +23,7 @@ PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 STAMP = (
     r"(?i)^(?P<date>.*?)(?:(?:^|[T\s,_]+)(?P<hour>\d+):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-6]\d))?(?P<fraction>[.,]\d+)?\s*(?P<half>[ap]\.?m\.?)?"
-    r"\s*(?:[a-z]{1,4})?\s*(?P<zone>[-+]\d\d?(?::?\d\d)?)?)?$"
+    r"\s*(?P<named>[a-z]{1,4})?\s*(?P<zone>[-+]\d\d?(?::?\d\d)?)?)?$"
 )
 ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(Z|[-+]\d\d:\d\d)?"
 DAY_AND_MONTH = re.compile(r"(\d\d?)([-/. ])(\d\d?)\2(?:\d\d|\d{4})")
@@ -32,6 +32,7 @@ UNIT_IN_NAME = re.compile(
     r"|(?P<ns>ns(?:ec)?s?|nano\w+))$"
 )
 PARTS = ("year", "month", "day", "hour", "min", "sec")
+ZONES = {name: float(hours) * 3600 for hours, names in KNOWN["zones"].items() for name in names}
 
 
 class AmbiguousDate(UserError):
@@ -164,7 +165,7 @@ class Clock:
             text = pc.replace_substring_regex(text, r"[ T]0?0:00(:00(\.0*)?)?$", "")
             text = pc.binary_join_element_wise(text, *columns[1:], " ", null_handling="replace")
         parts = pc.extract_regex(pc.utf8_trim_whitespace(text), STAMP).flatten()
-        days, hour, minute, second, fraction, half, zone = parts
+        days, hour, minute, second, fraction, half, named, zone = parts
         dates, places = distinct(days)
         hours, minutes, seconds = map(_digits, (hour, minute, second))
         fractions = np.nan_to_num(_digits(pc.replace_substring(fraction, ",", ".")))
@@ -194,12 +195,21 @@ class Clock:
         halves, places = distinct(half)
         noon = np.array([{"a": 0, "p": 12}.get(h[:1].lower(), np.nan) for h in halves])[places]
         hours = np.where(np.isnan(noon), hours, hours % 12 + noon)
-        zones, places = distinct(zone)
+        zones, places = distinct(pc.if_else(pc.equal(zone, ""), named, zone))
         clock = hours * 3600 + minutes * 60 + np.nan_to_num(seconds)
-        clock -= np.array([_offset(z) for z in zones])[places]
+        clock -= np.array([self._offset(z) for z in zones])[places]
         if not self.wraps:  # a date alone is its midnight, unless a time column is left blank
             clock = midnights + (clock if len(columns) > 1 else np.nan_to_num(clock))
         return np.where(unreadable, np.inf, clock + fractions)
+
+    def _offset(self, zone: str) -> float:
+        if zone.isalpha():
+            if zone.upper() not in ZONES:
+                self._numbers.remarks.add(f"took the time zone {zone!r} as UTC: give its offset")
+            return ZONES.get(zone.upper(), 0.0)
+        digits = zone[1:].replace(":", "")
+        hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "")
+        return (int(hours or 0) * 3600 + int(minutes or 0) * 60) * (-1 if zone[:1] == "-" else 1)
 
     def _habit(self, dates: list[str]) -> str | None:
         return self._habits.get("dates") if any(map(DAY_AND_MONTH.fullmatch, dates)) else None
@@ -268,12 +278,6 @@ def _spells_time(column: pa.Array) -> bool:
 def _digits(column: pa.Array) -> np.ndarray:
     texts, places = distinct(column)
     return np.array([float(text or "nan") for text in texts])[places]
-
-
-def _offset(zone: str) -> float:
-    digits = zone[1:].replace(":", "")
-    hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "")
-    return (int(hours or 0) * 3600 + int(minutes or 0) * 60) * (-1 if zone[:1] == "-" else 1)
 
 
 def _date_order(dates: list[str]) -> str | None:

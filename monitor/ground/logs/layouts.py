@@ -1,9 +1,11 @@
 """What a log's title and its maker's habits say, by knowledge/layouts.toml."""
 
+import os
 import re
 import tomllib
 from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 
 KNOWN = tomllib.loads((files("monitor") / "knowledge/layouts.toml").read_text("utf-8"))
 AFTER_KEY = r'[:=,;\t] *[,;\t]?[ "]*(?P<name>[^\n",;\t=]*+)(?!=)'
@@ -33,6 +35,16 @@ def named_aircraft(title: Sequence[str]) -> str | None:
         if found and found["name"].strip(" 0-_"):
             return found["name"].strip()
     return None
+
+
+def names_assets(logs: Sequence[Path]) -> bool:
+    """Whether their folders are named as aircraft or engines, or lie side by side as a fleet."""
+    folders = {Path(os.path.abspath(log)).parent for log in logs}
+    names = [f.name for f in folders if not re.fullmatch(KNOWN["asset_folder"], f.name, re.I)]
+    fleet = 1 < len(folders) < len(logs) and len({folder.parent for folder in folders}) == 1
+    return not names or (
+        fleet and not any(re.search(KNOWN["other_folder"], n, re.I) for n in names)
+    )
 
 
 def title_dates(title: Sequence[str]) -> list[tuple[str, bool]]:
