@@ -16,7 +16,7 @@ from monitor.events import Event
 from monitor.ground.logs import find_logs, open_log, open_table, tell, whole_blocks
 from monitor.ground.logs.blocks import Reader
 from monitor.ground.maintenance import read_maintenance
-from monitor.ground.scan import finished, unused_maintenance
+from monitor.ground.scan import finished, maintenance_remarks
 from monitor.ground.scan.job import Job, Work
 from monitor.ground.scan.plan import Step, Survey, as_given, in_order
 from monitor.ground.scan.scores import ScoreBatches, in_line_order, score_schema
@@ -48,7 +48,8 @@ def train(
     from monitor.ground import training
 
     config = _config(config)
-    return training.train(config, _healthy(config, logs, asset))
+    model, report = training.train(config, _healthy(config, logs, asset))
+    return model.trained_under(config), report
 
 
 def scan(
@@ -64,22 +65,25 @@ def scan(
         model.check(config)
     elif model is not None:
         model = load_model(_file(model), config)
+    if model and (warning := model.outdated(config)):
+        tell(warning)
     shop = None if maintenance is None else _file(maintenance)
     given = [log for log in _expanded(logs) if not (shop and _is_file(log, shop))]
     done = read_maintenance(shop, config) if shop else []
     work = Work(config, model, partial(ScoreBatches, score_schema(model)), True, done)
     inputs = _Inputs(config, given, asset)
-    steps, events, assets = inputs.steps(), [], set[str]()
+    steps, events, starts = inputs.steps(), [], list[tuple[str, float]]()
     batches: list[list[pa.RecordBatch]] = [[] for _ in given]
-    for step, outcome in zip(steps, finished(Job(work, inputs.open).run(steps)), strict=True):
+    outcomes = finished(work, Job(work, inputs.open).run(steps))
+    for step, outcome in zip(steps, outcomes, strict=True):
         if outcome.error:
             raise UserError(outcome.error)
         for remark in outcome.remarks:
             tell(remark)
         events += outcome.events
-        assets |= outcome.assets
+        starts += outcome.assets.items()
         batches[step.log] += outcome.kept[0]
-    for remark in unused_maintenance(work, assets):
+    for remark in maintenance_remarks(work, starts):
         tell(remark)
     return Scan(events, pa.concat_tables(map(in_line_order, batches)))
 

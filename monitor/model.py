@@ -1,7 +1,8 @@
 """The model file: everything that training learned, in one sealed file."""
 
 import hashlib
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,22 +23,45 @@ def describe_channels(config: Config) -> dict[str, str]:
     return {name: f"{c.role} {c.type}" for name, c in sorted(config.channels.items())}
 
 
+def describe_settings(config: Config) -> dict[str, str]:
+    """What training learns under, though a model can run under others."""
+    tables = config.model_dump(include={"gate", "running", "flying", "faults"}, exclude_none=True)
+    settings = {f"[{name}]": table for name, table in tables.items()}
+    settings["[detectors.rfad]"] = config.detectors.rfad.model_dump()
+    settings |= {f"whether {name} is off": True for name in config.detectors.off}
+    for name, c in config.channels.items():
+        settings[f"the quantity, engine or cylinder of {name!r}"] = c.quantity, c.engine, c.cylinder
+    for fault in settings["[faults]"].values():  # these are read as an alert is told
+        del fault["check"], fault["urgent"]
+    return {name: json.dumps(value, sort_keys=True) for name, value in settings.items()}
+
+
 @dataclass(frozen=True)
 class Model:
     channels: dict[str, str]  # name -> role and type
     parts: dict[
         str, Part
     ]  # by the detector that reads it: "detection", "rfad", "library", "diagnosis"
+    settings: dict[str, str] = field(default_factory=dict)  # empty if they were not recorded
 
     def with_part(self, name: str, part: Part) -> "Model":
-        return Model(self.channels, self.parts | {name: part})
+        return replace(self, parts=self.parts | {name: part})
+
+    def trained_under(self, config: Config) -> "Model":
+        return replace(self, settings=describe_settings(config))
+
+    def outdated(self, config: Config) -> str:
+        """A warning, if settings that training learned under have changed since."""
+        now = describe_settings(config)
+        changed = "; ".join(name for name, was in self.settings.items() if now.get(name) != was)
+        return changed and f"train again: the model has not learned the change to {changed}"
 
     def digest(self, part: str) -> str:
         """Names a part's content, so that state learned under another can be told apart."""
         return hashlib.sha256(pack(self.parts.get(part))).hexdigest()[:16]
 
     def save(self, path: Path | str) -> None:
-        content = {"channels": self.channels, "parts": self.parts}
+        content = {"channels": self.channels, "parts": self.parts, "settings": self.settings}
         write_atomically(Path(path), seal("model", FORMAT, content))
 
     def check(self, config: Config) -> None:
@@ -73,16 +97,22 @@ def _read(path: Path) -> bytes:
         return file.read()
 
 
+def read_model(path: Path) -> tuple[int, Model]:
+    """Its format, and the model as it was stored."""
+    version, content = unseal("model", FORMAT, _read(path))
+    match content:
+        case {"channels": dict(channels), "parts": dict(parts)} if (
+            isinstance(settings := content.get("settings", {}), dict)
+            and all(isinstance(name, str) for name in (*channels, *settings))
+            and all(isinstance(part, dict) for part in parts.values())
+        ):
+            return version, Model(channels, dict(parts), settings)
+    raise UserError("the model file is damaged: it lacks its channels or its parts")
+
+
 def load_model(path: Path | str, config: Config) -> Model:
     try:
-        version, content = unseal("model", FORMAT, _read(Path(path)))
-        match content:
-            case {"channels": dict(channels), "parts": dict(parts)} if all(
-                isinstance(name, str) for name in channels
-            ) and all(isinstance(part, dict) for part in parts.values()):
-                model = Model(channels, dict(parts))
-            case _:
-                raise UserError("the model file is damaged: it lacks its channels or its parts")
+        version, model = read_model(Path(path))
         model.check(config)
         if version == 1:
             from monitor.released import upgrade_parts  # which loads the kernels

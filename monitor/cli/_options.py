@@ -25,7 +25,11 @@ logs_argument = click.argument("logs", metavar="LOG...", nargs=-1, required=True
 
 def load(config_path: Path, model_path: Path | None = None) -> "tuple[Config, Model | None]":
     from monitor.config import load_config
+    from monitor.errors import printable
     from monitor.model import load_model
 
     config = load_config(config_path)
-    return config, load_model(model_path, config) if model_path else None
+    model = load_model(model_path, config) if model_path else None
+    if model and (warning := model.outdated(config)):
+        click.echo(printable(f"{model_path}: {warning}"), err=True)
+    return config, model

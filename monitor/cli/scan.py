@@ -50,7 +50,7 @@ def command(
       onwing scan -c engine.toml -m engine.model --dask tcp://127.0.0.1:8786 /data/fleet/
     """
     from monitor.ground.logs import find_logs
-    from monitor.ground.scan import Work, scan, unused_maintenance
+    from monitor.ground.scan import Work, maintenance_remarks, scan
     from monitor.ground.scan.scores import score_file
 
     config, model = load(config_path, model_path)
@@ -59,7 +59,7 @@ def command(
     paths = without(find_logs(logs), maintenance_path)
     spare(scores, [*paths, config_path, model_path, maintenance_path])
     failed: list[str] = []
-    assets: set[str] = set()
+    starts: list[tuple[str, float]] = []
     rows = alerts = 0
     with score_file(scores, model, shared=bool(dask)) if scores else nullcontext() as table:
         work = Work(config, model, table.tap() if table else None, bool(table), maintenance)
@@ -68,10 +68,10 @@ def command(
                 click.echo(json.dumps(event) if as_json else event_line(event, cycles))
             if table:
                 table.append(outcome.kept)
-            assets |= outcome.assets
+            starts += outcome.assets.items()
             rows += outcome.rows
             alerts += sum(event["state"] == "raised" for event in outcome.events)
-    for remark in unused_maintenance(work, assets):
+    for remark in maintenance_remarks(work, starts):
         click.echo(printable(remark), err=True)
     if rows and not as_json:
         click.echo(f"Logs: {len(paths)}. Rows: {rows:,}. Alerts: {alerts}.", err=True)

@@ -26,6 +26,7 @@ def command(config_path: Path, output: Path, logs: tuple[Path, ...]) -> None:
       onwing train -c engine.toml -o engine.model logs/healthy/
       onwing train -c engine.toml -o engine.model logs/healthy/ packs/
     """
+    from monitor.cli._saving import save
     from monitor.ground.training import train
     from monitor.ground.training_logs import find_training_logs
     from monitor.service.store.packs import is_stored
@@ -34,5 +35,5 @@ def command(config_path: Path, output: Path, logs: tuple[Path, ...]) -> None:
     spare(output, [config_path, *found.logs, output if is_stored(output) else None])
     config, _ = load(config_path)
     model, report = train(config, found.healthy(config), show_progress=True)
-    model.save(output)
+    save(model.trained_under(config), output)
     click.echo(f"{report}\nWrote {output}")

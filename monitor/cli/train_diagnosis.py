@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from monitor.cli._options import FILE, NEW_FILE, config_option, logs_argument
+from monitor.cli._options import FILE, NEW_FILE, config_option, load, logs_argument
 from monitor.cli._scanning import spare
 
 
@@ -32,17 +32,16 @@ def command(
       onwing train-diagnosis -c engine.toml -m engine.model -o named.model --label fault cases/
       onwing train-diagnosis -c engine.toml -m engine.model -o named.model packs/
     """
-    from monitor.config import load_config
+    from monitor.cli._saving import save
     from monitor.ground.diagnosis.training import train_diagnosis
     from monitor.ground.training_logs import find_training_logs
-    from monitor.model import load_model
     from monitor.service.store.packs import is_stored
 
     found = find_training_logs(logs)
     spare(output, [config_path, *found.logs, output if is_stored(output) else None])
-    config = load_config(config_path)
-    model = load_model(model_path, config)
+    config, model = load(config_path, model_path)
+    assert model
     labelled = found.labelled(config, label)
     model, report = train_diagnosis(config, model, labelled, show_progress=True)
-    model.save(output)
+    save(model, output)
     click.echo(f"{report}\nWrote {output}")

@@ -13,10 +13,11 @@ import pyarrow as pa
 
 from monitor.config import Config
 from monitor.errors import UserError, suggestion
+from monitor.events import clock_text
 from monitor.ground.logs.cells import BLANKS, Numbers
-from monitor.ground.logs.clock import Clock, is_dated
+from monitor.ground.logs.clock import DAY, Clock, is_dated
 from monitor.ground.logs.header import NO_READING, SEPARATORS, split, split_unit
-from monitor.ground.logs.sheets import HEAD_LINES, Remarks, Sheet, blaming
+from monitor.ground.logs.sheets import HEAD_LINES, Remarks, Sheet, blaming, tell
 from monitor.ground.logs.sources import ColumnSource, as_text
 from monitor.names import fold
 from monitor.samples import Block
@@ -79,6 +80,20 @@ class Schedule:
                     start = row
                 yield Reset(block.asset, one.channels)
         yield block.cut(start, len(block)) if start else block
+
+
+def untimed_work(
+    maintenance: Iterable[Maintenance], starts: Iterable[tuple[str, float]]
+) -> Iterator[str]:
+    """A remark for each work that has only a date, on which one of these flights began."""
+    days = {(asset_key(work.asset), work.t) for work in maintenance if is_dated(work.t)}
+    for asset, t in starts if days else ():
+        if (day := (asset_key(asset), t // DAY * DAY)) in days and t != day[1]:
+            days.remove(day)
+            yield (
+                f"{asset} flew on {clock_text(t)[:10]}, and that day's maintenance is taken to "
+                "come first: if it came after a flight, give its time"
+            )
 
 
 def read_maintenance(path: Path | str, config: Config) -> list[Maintenance]:
@@ -182,6 +197,8 @@ def _times(rows: dict[int, dict[str, str]], config: Config) -> list[float]:
         ["t"], ColumnSource({"t": []}), log.model_copy(update={"time_unit": None}), numbers
     )
     times = clock.read(Sheet({"t": pa.array(texts)}, lines)).tolist()
+    for remark in numbers.remarks:
+        tell(f"maintenance: {remark}")
     for (line, row), t in zip(rows.items(), times, strict=True):
         if not math.isfinite(t) or not (counted or is_dated(t)):
             raise UserError(f"line {line}: {row['date']!r} is not a date with its year")

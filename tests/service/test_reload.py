@@ -155,3 +155,18 @@ def test_status_fails_only_while_a_running_engine_is_not_watched(rig):
     assert onwing(rig, "status", "--watching").stderr.endswith("not being watched: e\n")
     send(publisher, "e", t + 100, 1000)
     assert onwing(rig, "status", "--watching").exit_code == 0
+
+
+def test_a_feed_that_dies_while_its_engine_runs_fails_status_and_raises_no_alert(rig):
+    rig.configure(TABLE | {"bus": {"silence": "1 s"}, "running": {"c003": {"max": LIMIT / 2}}})
+    publisher = rig.publisher()
+    rig.start()
+    send(publisher, "cut off", 0, 200)
+    send(publisher, "parked", 0, 200, hot=3)
+    rig.until(lambda status: all(a["state"] == "stale" for a in status["assets"].values()))
+    assert onwing(rig, "status").exit_code == 0
+    watching = onwing(rig, "status", "--watching")
+    assert watching.exit_code == 1 and watching.stderr.endswith("not being watched: cut off\n")
+    assert not [event for event in rig.events() if event["asset"] == "cut off"]
+    onwing(rig, "reset", "cut off")  # as for an engine that has been retired
+    assert onwing(rig, "status", "--watching").exit_code == 0

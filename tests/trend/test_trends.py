@@ -203,3 +203,16 @@ def test_with_too_few_flights_for_a_scatter_the_largest_deviation_leads():
     first, second = find_trends(config, sound + faulty).assets
     assert (first.name, list(first.level)) == ("b", ["N2", "EGT"])
     assert list(second.level) == ["EGT", "N2"]
+
+
+def test_a_take_off_margin_is_not_made_from_the_mean_of_a_flight():
+    """No channel tells the power, so there is no take-off."""
+    flight = {"t": MARCH + np.arange(600), "EGT": np.where(np.arange(600) < 60, 890, 600)}
+
+    def trends(**at):
+        margins = {"EGT": {"max": 900, **at}}
+        config = parse_config({"channels": {"EGT": {}}, "trend": {"margins": margins}})
+        return find_trends(config, summaries(config, [frames(config, flight, 0)]))
+
+    assert not trends().assets[0].margins and "no flight has a take-off" in trends().remarks[0]
+    assert trends(at="flight").assets[0].margins[0].now == pytest.approx(271)

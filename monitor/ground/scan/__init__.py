@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from monitor.detect.health import without_baseline
 from monitor.events import Event
-from monitor.ground.maintenance import asset_key
+from monitor.ground.maintenance import asset_key, untimed_work
 from monitor.ground.progress import progress
 from monitor.ground.scan.job import Job, Outcome, Work, by_time, run_job
 from monitor.ground.scan.plan import Step, as_given, divide, in_order, size, survey
@@ -38,25 +39,28 @@ def scan(
             ordered = rereadable and len(paths) > 1
             steps = in_order(paths, survey(work.config, paths)) if ordered else as_given(paths)
             outcomes = job.run(steps, bar)
-        yield from finished(outcomes)
+        yield from finished(work, outcomes)
 
 
-def finished(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+def finished(work: Work, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
     """With their events stamped, and each message only where it first comes."""
-    seq, said = 0, set[str | None]()
+    seq, said, unknown = 0, set[str | None](), ""
     for outcome in outcomes:
         outcome.events = stamped(outcome.events, seq)
         seq += len(outcome.events)
         remarks = [*outcome.remarks, *outcome.unjudged()]
+        unknown = unknown or without_baseline(work.model, sorted(outcome.assets))
+        remarks += [unknown] if unknown else []
         outcome.remarks = [remark for remark in remarks if remark not in said]
         outcome.error = None if outcome.error in said else outcome.error
         said.update([*outcome.remarks, outcome.error])
         yield outcome
 
 
-def unused_maintenance(work: Work, assets: Iterable[str]) -> Iterator[str]:
-    """A remark if the shop's record names none of the scanned assets, as when it is misspelt."""
-    scanned = {asset_key(asset): asset for asset in sorted(assets)}
+def maintenance_remarks(work: Work, starts: Sequence[tuple[str, float]]) -> Iterator[str]:
+    """Where the shop's record does not fit the logs, as when it misspells every asset."""
+    yield from untimed_work(work.maintenance, starts)
+    scanned = {asset_key(asset): asset for asset, _ in sorted(starts)}
     if (
         scanned
         and work.maintenance

@@ -61,7 +61,7 @@ class Outcome:
     events: list[Event] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     error: str | None = None
-    assets: set[str] = field(default_factory=set)
+    assets: dict[str, float] = field(default_factory=dict)  # each with the time of its first row
     rows: int = 0
     rejected: int = 0  # of those
     frames: Counter[int] = field(default_factory=Counter)  # by status
@@ -70,7 +70,8 @@ class Outcome:
     def count(self, sheet: Judged) -> None:
         for judged, _ in sheet:
             self.events += judged.events
-            self.assets.add(judged.scored.asset)
+            if judged.scored.rows:
+                self.assets.setdefault(judged.scored.asset, float(judged.scored.times[0]))
             self.rows += judged.scored.rows
             self.rejected += judged.scored.rejected
             self.frames.update(dict(enumerate(np.bincount(judged.scored.status).tolist())))

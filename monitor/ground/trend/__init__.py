@@ -23,10 +23,10 @@ from monitor.config import Config
 from monitor.errors import suggestion
 from monitor.ground.logs.clock import is_dated
 from monitor.ground.logs.files import natural
-from monitor.ground.maintenance import Maintenance, asset_key
+from monitor.ground.maintenance import Maintenance, asset_key, untimed_work
 from monitor.ground.trend.assets import Fleet, how_far
 from monitor.ground.trend.history import History
-from monitor.ground.trend.margins import Series, forecast, urgency
+from monitor.ground.trend.margins import Series, forecast, unmeasured, urgency
 from monitor.ground.trend.results import AssetTrend, Trends
 from monitor.trend.summary import Summary
 
@@ -47,7 +47,9 @@ def find_trends(
             asset.margins.extend([margins[asset.name]] if asset.name in margins else [])
     for asset in assets:
         asset.margins.sort(key=urgency)
-    return Trends(sorted(assets, key=_rank), units, cycles, _remarks(assets, maintenance, cycles))
+    remarks = [*_remarks(assets, maintenance, cycles), *unmeasured(config, history)]
+    remarks += untimed_work(maintenance, ((f.asset, f.start) for f in history.flights))
+    return Trends(sorted(assets, key=_rank), units, cycles, remarks)
 
 
 def _run(asset: AssetTrend, series: Series, cycles: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -56,6 +56,22 @@ def margin_series(config: Config, history: History) -> Iterator[Series]:
             yield Series(f"{channel} cruise {side}", channel, sign * limit, limit - sign * values)
 
 
+def unmeasured(config: Config, history: History) -> Iterator[str]:
+    """A remark for each margin under `[trend]` whose part of the flight was never found."""
+    for channel, margin in config.trend.margins.items():
+        if not history.has(_point(history, margin)):
+            yield (
+                f"{channel} has no margin, since no flight has a {margin.at} part: "
+                'set power under [trend], or at = "flight" for the margin'
+            )
+
+
+def _point(history: History, margin: settings.Margin) -> str:
+    """A flight of one row is a snapshot already. The mean of a longer one is no take-off."""
+    rows = (f.points[FLIGHT].frames for f in history.flights if FLIGHT in f.points)
+    return margin.at if history.has(margin.at) or any(count > 1 for count in rows) else FLIGHT
+
+
 def _usually(history: History, point: str, when: dict[str, Bounds]) -> bool:
     usual = {name: robust.median(history.values(point)[name]) for name in when}
     return all(when[name].span[0] <= value <= when[name].span[1] for name, value in usual.items())
@@ -65,7 +81,7 @@ def _at_reference(
     config: Config, history: History, channel: str, margin: settings.Margin
 ) -> np.ndarray:
     """θ corrects for the day from the first flight on, and the fit mends what that leaves."""
-    point = margin.at if history.has(margin.at) else FLIGHT
+    point = _point(history, margin)
     values, units = history.values(point), history.units
     y = values[channel]
     days = [

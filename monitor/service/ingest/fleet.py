@@ -1,7 +1,7 @@
 """The assets that the ingest process knows: admission, silence, health and checkpoints."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -111,6 +111,11 @@ class Fleet:
 
     def is_silent(self, name: str) -> bool:
         return name in self.assets and self.assets[name].silent
+
+    def never_reset(self) -> Iterator[str]:
+        """The assets that a model's baseline would still apply to."""
+        every = len(self._config.names)
+        return (name for name, asset in self.assets.items() if len(asset.renewed) < every)
 
     def process(self, block: Block) -> Scored | None:
         """None if the asset is new and there is no room for it."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import zmq
 
+from monitor.detect.health import without_baseline
 from monitor.detect.scored import Scored
 from monitor.errors import UserError, suggestion
 from monitor.names import fold
@@ -54,6 +55,7 @@ class Ingest:
         config, model = setup.config, setup.model
         self._config, self._sidecar, self._problems = config, sidecar, problems
         self._reloader = reloader
+        self._model, self._outdated = model, model.outdated(config) if model else ""
         self._passing: dict[str, str] = {}  # problems that are looked for at each tick
         self._samples = self._shed = 0
         self._rejections: Counter[str] = Counter()
@@ -164,6 +166,10 @@ class Ingest:
             found["handshake"] = f"no publisher, or another CURVE key, at {refusing}"
         if missing := self._missing():
             found["missing channels"] = missing
+        if self._outdated:
+            found["outdated model"] = self._outdated
+        if unknown := without_baseline(self._model, self.fleet.never_reset()):
+            found["unknown asset"] = unknown
         for kind in self._passing.keys() - found.keys():
             self._problems.clear(kind)
         for kind, text in found.items():
@@ -257,6 +263,8 @@ class Ingest:
             self._reloader.refuse(error)
             return
         self._config, self._overload.has_forests = setup.config, setup.model is not None
+        self._model = setup.model
+        self._outdated = setup.model.outdated(setup.config) if setup.model else ""
         self._sidecar.reload(setup.packed, self._reloader.succeed)
 
     def _evict(self, notice: Scored) -> None:
