@@ -26,6 +26,7 @@ LAGS = (8.0, 40.0, 200.0, 800.0)  # s: probes, exhaust, cylinder heads and oil f
 BAND = (4.0, 25.0)  # s: the band-pass for oscillation; the longer is also a jump's past
 OUTLIER = 5.0  # standard deviations: a reading beyond them teaches nothing
 MOST_STRANGE = 9.0  # times the variance: unfamiliar conditions dull the detectors, never blind
+MOTION_ERROR = 0.2  # of how far an expected value has just moved: an engine's lags vary as much
 COUNT_NOISE = 0.3  # counts: the standard deviation of rounding to a count
 FLAT_COUNTS = 2.0  # counts: the least change of a flat channel, whose last digit may flicker
 
@@ -42,6 +43,7 @@ COOLED = 0.15  # of a group's highest reading: further below it is low power, or
 
 # Statistics
 DEVIATIONS = 4.0  # standard deviations that a least change counts for, and a healthy peak too
+STEEPNESS = 2.0  # a score is whole at 1.15 least changes, and rises to that without a step
 T2_FLOOR = (0.02, 0.1)  # variances left to a column, as duplicates exist; and to a peers' residual
 T2_PRIOR = 1000.0  # values that the fleet's covariance counts for: about a flight of ticks
 T2_WEIGHT = 8000.0  # values after which an asset's covariance is held, so wear is not absorbed

@@ -146,7 +146,7 @@ def _regression(old: Part, columns: np.ndarray) -> Part:
         "centres": centre,
     }
     return {name: np.ascontiguousarray(a, np.float32) for name, a in matrices.items()} | {
-        "error": np.minimum(np.exp(usual), 1.0),
+        "error": np.where(np.arange(numbers) < monitored, np.minimum(np.exp(usual), 1.0), 2.0),
         "familiar": np.array([ENVELOPE_RIM]),
     }
 

@@ -44,7 +44,7 @@ def score(
                 raised = max(sign * x, sign * before) > 0
                 state[k, c] = min(max(going_on, starting, 0.0), MOST) if raised else 0.0
         size = math.sqrt(2 * max(state[0, c], state[1, c]))
-        bank[at.Z, c] = size * worth(bank, frame.least, c) / scale[at.CAUTION, c]
+        bank[at.Z, c] = size * worth(bank, c) / scale[at.CAUTION, c]
 
 
 @step

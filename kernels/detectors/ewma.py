@@ -8,9 +8,9 @@ import numpy as np
 from kernels.compile import step
 from kernels.detectors import statistic as at
 from kernels.detectors.statistic import Frame, Setup
-from kernels.lanes import Lanes, blocks, clip, filled, greatest, lanes, maximum, sqrt, where
+from kernels.lanes import Lanes, blocks, clip, filled, greatest, lanes, maximum, minimum, sqrt, where
 from kernels.simd import pick
-from kernels.tuning import CALM, DEVIATIONS, LEAST_FRAMES, ONE_FRAME
+from kernels.tuning import CALM, DEVIATIONS, LEAST_FRAMES, ONE_FRAME, STEEPNESS
 
 TINY = 1e-30
 
@@ -56,7 +56,7 @@ def smooth(
     bank: np.ndarray, source: np.ndarray, scale: np.ndarray, least: np.ndarray, rate: float,
     cap: float, threshold: float, testing: bool,
 ) -> None:  # fmt: skip
-    """Take in a frame. Z is the part of the mean beyond the least change, over its null deviation.
+    """Take in a frame. Z is the mean over its null deviation, but falls to zero at the least change.
 
     One frame adds at most `cap` of the threshold. Unless `testing`, only the sums move.
     """
@@ -67,16 +67,18 @@ def smooth(
         bank[at.WEIGHT, c] = weight = kept * bank[at.WEIGHT, c] + share
         bank[at.SQUARES, c] = squares = kept * kept * bank[at.SQUARES, c] + rate * share
         bank[at.DOUBT, c] = doubt = kept * bank[at.DOUBT, c] + share * source[at.UNSURE, c]
-        before, more = kept * bank[at.TOTAL, c], share * source[at.VALUE, c]
+        floor = kept * bank[at.LEAST, c] + where(share > 0, share * least[c])
+        bank[at.LEAST, c], before, more = floor, kept * bank[at.TOTAL, c], share * source[at.VALUE, c]
         if not testing:
             bank[at.TOTAL, c] = before + clip(more, -bank[at.MOST, c], bank[at.MOST, c])
             continue
-        null, caution, floor = scale[at.NULL, c], scale[at.CAUTION, c], least[c] * weight
+        null, caution = scale[at.NULL, c], scale[at.CAUTION, c]
         error = sqrt(null * null * squares + weight * doubt + TINY) * caution
         bank[at.MOST, c] = most = cap * maximum(floor, threshold * error)
         bank[at.TOTAL, c] = sums = before + clip(more, -most, most)
         unit = 1 / error
-        bank[at.Z, c] = sqrt(maximum(sums * sums - floor * floor, 0)) * unit
+        beyond = STEEPNESS * sqrt(maximum(sums * sums - floor * floor, 0))
+        bank[at.Z, c] = minimum(beyond, abs(sums)) * unit
         bank[at.RAW, c] = sums * unit * caution
 
 
@@ -116,15 +118,15 @@ def mean(bank: np.ndarray, c: Lanes) -> Any:
 
 
 @step
-def worth(bank: np.ndarray, least: np.ndarray, c: Lanes) -> Any:
+def worth(bank: np.ndarray, c: Lanes) -> Any:
     """Whether the mean of one column, or of a block, is beyond the least change."""
-    return abs(bank[at.TOTAL, c]) >= least[c] * bank[at.WEIGHT, c]
+    return abs(bank[at.TOTAL, c]) >= bank[at.LEAST, c]
 
 
 @step
-def tempered(bank: np.ndarray, least: np.ndarray, c: Lanes) -> Any:
+def tempered(bank: np.ndarray, c: Lanes) -> Any:
     """RAW, with the least change counted as more noise."""
-    raw, floor = bank[at.RAW, c], least[c] * bank[at.WEIGHT, c] * (1 / DEVIATIONS)
+    raw, floor = bank[at.RAW, c], bank[at.LEAST, c] * (1 / DEVIATIONS)
     added = floor * raw / (abs(bank[at.TOTAL, c]) + TINY)
     return raw / sqrt(1 + added * added)
 

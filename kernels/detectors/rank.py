@@ -4,7 +4,7 @@ import numpy as np
 
 from kernels.compile import step
 from kernels.detectors import statistic as at
-from kernels.detectors.ewma import is_usable, tempered
+from kernels.detectors.ewma import is_usable
 from kernels.detectors.statistic import Frame, Setup
 from kernels.lanes import blocks, filled, lanes, minimum, where
 from kernels.rank import new_rank, rank_clear, rank_step
@@ -43,8 +43,8 @@ def score(
         z = found[c]
         size = where((side * z >= 0) & (z * bank[at.RAW, c] > 0), abs(z))
         # Ranks know no size, and fall in line at any wander, so it must be clear of that too.
-        clear = minimum(size, abs(tempered(bank, frame.least, c)))
-        bank[at.Z, c] = pick((frame.least[c] > 0) | (not frame.learning), clear, size)
+        clear = minimum(size, bank[at.Z, c])
+        bank[at.Z, c] = pick((bank[at.LEAST, c] > 0) | (not frame.learning), clear, size)
 
 
 @step

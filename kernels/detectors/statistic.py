@@ -29,11 +29,15 @@ VALUE, PRECISION, UNSURE = range(3)
 
 # Every statistic keeps an EWMA of its source for each column. RAW is that mean in null standard
 # deviations, Z is what is compared with the threshold, and AGE the seconds since Z was calm.
+# LEAST is what the total would be at the least change worth an alert.
 # MOST is what one frame may add to the total, and TOP starts with the row's highest score.
 BANK_FIELDS = (
     "total", "weight", "squares", "doubt", "raw", "z", "age", "previous", "filled", "most", "top",
+    "least",
 )  # fmt: skip
-TOTAL, WEIGHT, SQUARES, DOUBT, RAW, Z, AGE, PREVIOUS, FILLED, MOST, TOP = range(len(BANK_FIELDS))
+(
+    TOTAL, WEIGHT, SQUARES, DOUBT, RAW, Z, AGE, PREVIOUS, FILLED, MOST, TOP, LEAST,
+) = range(len(BANK_FIELDS))  # fmt: skip
 # What calibration finds for each column: the null standard deviation over that of white noise;
 # the factor for how few independent values that rests on; and the autocorrelation of RAW.
 NULL, CAUTION, PHI = range(3)
@@ -78,7 +82,6 @@ class Frame(NamedTuple):
 
     learning: bool  # there is no model
     memory: float  # the values of this statistic that count as one independent one
-    least: np.ndarray  # float32[columns]: the least change worth an alert
     found: np.ndarray  # bool[columns]: a finding is open
     hold: np.ndarray  # bool[columns]: not to be learned from
     present: np.ndarray  # bool[columns]: it has a recent value

@@ -57,7 +57,7 @@ def _blame(
         if frame.found[c] == found and owed > most:
             leader, most = c, owed
     if leader >= 0:
-        bank[at.Z, leader] = z * worth(bank, frame.least, leader) / scale[at.CAUTION, leader]
+        bank[at.Z, leader] = z * worth(bank, leader) / scale[at.CAUTION, leader]
 
 
 @step
@@ -70,9 +70,9 @@ def score(
     for block in range(blocks(bank.shape[1])):
         c = lanes(block)
         usable = is_usable(bank, scale, frame.present, c)
-        vector[c], bank[at.Z, c] = pick(usable, tempered(bank, frame.least, c), np.nan), 0.0
+        vector[c], bank[at.Z, c] = pick(usable, tempered(bank, c), np.nan), 0.0
         found |= some(usable & frame.found[c])
-        large |= some(usable & worth(bank, frame.least, c))
+        large |= some(usable & worth(bank, c))
     for among_found in range(int(found), -1, -1) if large else range(0):
         _blame(bank, scale, state, frame, count, among_found == 1)
         for k in range(count * among_found):

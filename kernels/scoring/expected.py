@@ -15,7 +15,7 @@ from kernels.scoring.dense import add_product, add_row, dense, network, set_bias
 from kernels.scoring.inputs import PEER_LAGS, add_terms, describe_activity, describe_context
 from kernels.scoring.state import Asset, Plan, Work
 from kernels.simd import flat, least, total
-from kernels.tuning import DEVIATIONS, MOST_STRANGE, SETTLE
+from kernels.tuning import DEVIATIONS, MOST_STRANGE, SETTLE, WORSE
 
 
 @step
@@ -32,6 +32,9 @@ def _stand_in(
 ) -> None:
     """Put expected values in place of the inputs that need it, each in the light of the last."""
     settings, now, predicted = plan.settings[0], asset.inputs[0], work.row[at.PREDICTED]
+    lost = 0  # conditions: several would follow each other, so that soon none is known
+    for c in range(settings.monitored, settings.numbers):
+        lost += math.isnan(values[c])
     for c in range(settings.numbers):
         at_fault = c < settings.monitored and work.flags[at.FOUND, c]
         stopped = running != 0 and not running >> int(plan.scaling[at.OWNER, c]) & 1
@@ -41,9 +44,10 @@ def _stand_in(
             guess = min(guess, plan.scaling[at.HIGHEST, c])
             add_row(guess - now[c], plan.peers, c, predicted)
             now[c], asset.doubt[c] = guess, max(asset.doubt[c], plan.scaling[at.STAND_IN, c])
-            if c >= settings.monitored or stopped:  # it feeds its own lags, so soon none is known
+            if c >= settings.monitored or stopped:
                 grown = asset.doubt[c] + seconds / SETTLE + (asset.own[0].age < SETTLE)
-                asset.doubt[c] = min(grown, DEVIATIONS)
+                most = DEVIATIONS if lost > 1 or stopped else WORSE * plan.scaling[at.STAND_IN, c]
+                asset.doubt[c] = min(grown, most)
     for k in range(len(plan.terms)):
         if not math.isnan(plan.terms[k, 2]) and math.isnan(values[int(plan.terms[k, 0])]):
             asset.doubt[settings.numbers + k] = 0.25

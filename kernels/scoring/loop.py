@@ -1,5 +1,7 @@
 """The scoring loop: every step, for one frame after another."""
 
+import math
+
 import numpy as np
 from numba import from_dtype, types
 
@@ -24,7 +26,7 @@ from kernels.scoring.slopes import compare_with_past, forget_offset, learn_past
 from kernels.scoring.split import mark_engines, split
 from kernels.scoring.state import Asset, Calibration, Plan, Scores, Work
 from kernels.simd import bits, lowest_bit
-from kernels.tuning import FLIGHT_GAP, PROOF_TIME, RELEASE, TICK
+from kernels.tuning import FLIGHT_GAP, LEAP, LONG_TIME, MOST_STRANGE, PROOF_TIME, RELEASE, TICK
 
 LEARN, DECIDE, TRACE, END = 1, 2, 4, 8  # flags
 
@@ -57,7 +59,12 @@ def _fill_sources(
     seconds: float, due: bool,
 ) -> None:  # fmt: skip
     count = blocks(plan.settings[0].width)
+    own = asset.own[0]
+    own.run_for = seconds if started else own.run_for + seconds
+    if own.run_for < LONG_TIME:  # no training has seen many starts
+        strange = max(strange, MOST_STRANGE * math.exp(-own.run_for / LEAP))
     sources.allow_for_start(plan, asset, work, started, seconds)
+    sources.measure_motion(plan, asset, work, started, seconds)
     for block in range(count):
         c = lanes(block)
         sources.widen(plan, work, strange, c)
@@ -65,7 +72,7 @@ def _fill_sources(
         sources.filter_residuals(plan, asset, work, seconds, c)
     sources.allow_for_twins(plan, work)
     for block in range(count):
-        sources.measure_energy(plan, work, lanes(block))
+        sources.measure_energy(plan, asset, work, seconds, lanes(block))
     for block in range(blocks(plan.settings[0].monitored)):
         compare_with_past(plan, asset, work, due, lanes(block))
 

@@ -19,6 +19,7 @@ from kernels.scoring.slopes import forget_offset, forget_waiting
 from kernels.scoring.state import Asset, Calibration, Plan, Work
 from kernels.tuning import (
     BAND,
+    BASE_STEP,
     CALM,
     DEVIATIONS,
     GRAVE,
@@ -32,6 +33,7 @@ from kernels.tuning import (
 )
 
 BEST, ROW, POOLED, QUICK, ENERGY, AGE = range(6)
+MOST_PATIENCE = 8.0
 
 
 @step
@@ -134,15 +136,20 @@ def _begin(plan: Plan, asset: Asset, work: Work, c: int, findings: np.ndarray) -
     finding.onset = findings[0].t - min(age, asset.own[0].age) / plan.settings[0].scale
     finding.amount = finding.proof_size = size
     if is_energy(source):
-        finding.amount, finding.energy = abs(work.signals[at.BAND + source - row.BAND, c]), size
+        finding.amount = math.sqrt(asset.filters[at.POWER + source - row.BAND, c])
+        finding.energy = size
     elif source < row.LOW_FLIGHT:
         now = work.sources[finding.watch, row.VALUE, c]
         finding.amount = now if now * size > 0 and abs(now) > abs(size) + spread else size
         if not plan.table[k].smooths:  # its own mean may be gross, or next to nothing
             least = max(plan.columns[at.LEAST, c], LEAST_FRAMES * spread)
             finding.proof_size = math.copysign(min(max(abs(size), spread), least), size)
+    if plan.columns[at.LEAST, c] and not is_energy(source):  # it is often found at a peak
+        doubt = math.sqrt(spread * spread + work.sources[finding.watch, row.UNSURE, c])
+        most = max(BASE_STEP * plan.columns[at.LEAST, c], LEAST_FRAMES * doubt)
+        finding.proof_size = min(max(finding.proof_size, -most), most)
     relapsed = asset.filters[at.SINCE_END, c] < LONG_TIME
-    finding.patience = min(2 * finding.patience, 8.0) if relapsed else 1.0
+    finding.patience = min(2 * finding.patience, MOST_PATIENCE) if relapsed else 1.0
     finding.score, finding.proof, finding.seconds = max(work.tally[BEST, c], 1.0), 0.0, 0.0
     work.flags[at.HOLD, c] = True
     asset.own[0].found += 1
@@ -171,12 +178,17 @@ def _follow(
             finding.energy += (
                 min(seconds / TOGETHER, 0.25) * (x - finding.energy) * (not finding.proof)
             )
-            time = max(time, LONG_TIME if rare or finding.patience > 1 else TOGETHER)
+            wary = rare or finding.patience > 1 or plan.columns[at.LEAST, c] > 0
+            long = LONG_TIME if finding.regime else 2 * TOGETHER  # an engine idles for minutes
+            time = min(max(time, long if wary else TOGETHER), max(long, PROOF_TIME * seconds))
         variance = min(memory, time / seconds) / precision
         variance += source[row.UNSURE, c] * time / seconds / LEAST_FRAMES
         odds = min(max(size * (size / 2 - x) / variance, -PROOF), PROOF * seconds / time)
         returned = tally[QUICK, c] >= 1 and abs(x) * math.sqrt(precision) > 1
         returned &= abs(x) > CALM * abs(finding.amount)  # a gross fault's EWMA rings on
+        brief = findings[0].t - finding.onset < max(BAND[1], seconds) / plan.settings[0].scale
+        if brief and finding.proof > PROOF / 4 and plan.columns[at.LEAST, c]:
+            finding.patience = MOST_PATIENCE  # no engine recovers so soon, but a loose probe does
         if finding.adopted:
             finding.adopted = finding.seconds < max(LONG_TIME / 4, time)
         elif (returned and not energy) or (finding.patience > 1 and tally[ENERGY, c] >= 1):
@@ -185,8 +197,8 @@ def _follow(
             finding.proof = max(finding.proof + odds, 0.0)
         rate = max(seconds / (2 * BAND[1]), seconds / (finding.seconds + seconds))
         if energy:
-            square = work.signals[at.BAND + finding.watch - row.BAND, c] ** 2
-            rate = min(max(seconds / (4 * TOGETHER), seconds / (finding.seconds + seconds)), 1.0)
+            square = asset.filters[at.POWER + finding.watch - row.BAND, c]
+            rate = min(seconds / TOGETHER, 1.0) * (finding.proof < PROOF / 4)
             finding.amount = math.sqrt(finding.amount**2 + rate * (square - finding.amount**2))
         elif not finding.proof and not finding.adopted:
             finding.amount += min(rate, 1) * (x - finding.amount)

@@ -78,7 +78,7 @@ def show_windows(
                 x = mean(bank, c)
             elif shown == at.TEMPERED:
                 x = (
-                    tempered(bank, work.least[pace.least], c)
+                    tempered(bank, c)
                     / calibration.scales[k, row.CAUTION, c]
                 )
                 x = maximum(x, 0.0 if pace.energy else -np.inf)

@@ -12,11 +12,12 @@ from kernels.scoring import state as at
 from kernels.scoring.split import in_regime, of_group
 from kernels.scoring.state import Asset, Calibration, Plan, Work
 from kernels.simd import pick, total
-from kernels.tuning import BAND, DEVIATIONS, LAGS, LEAST_FRAMES, OUTLIER
+from kernels.tuning import BAND, DEVIATIONS, LAGS, LEAST_FRAMES, MOTION_ERROR, OUTLIER, TOGETHER
 
 # The mean and the variance of log(1 + x²) for a standard normal x
 LOG_MEAN, LOG_VARIANCE = 0.533, 0.342
 PACE = (2 * BAND[1] / LAGS[2]) ** 2  # of the variance of a start: what passes the filters
+MEMBER = 2 * BAND[1] / LAGS[2]  # of a group's error: what sets its members apart
 
 
 @step
@@ -25,6 +26,9 @@ def widen(plan: Plan, work: Work, strange: float, c: Lanes) -> None:
     floor = plan.columns[at.FLOOR, c] + 2 * work.row[at.EXTRA, c]
     for signal in range(len(work.signals)):
         work.variances[signal, c] = strange * work.variances[signal, c] + floor
+    lagging = MOTION_ERROR**2 * work.row[at.MOTION, c] * work.row[at.MOTION, c]
+    for signal in range(at.DIFFERENCE):
+        work.variances[signal, c] = maximum(lagging, work.variances[signal, c])
     factor = pick(work.flags[at.HIGH, c], 1.0, plan.columns[at.IDLING, c])
     work.least[at.PRESENT_LEAST, c] = factor * work.least[at.USUAL_LEAST, c]
     work.least[at.PAST_LEAST, c] = factor * plan.columns[at.LEAST, c]
@@ -55,7 +59,30 @@ def allow_for_start(plan: Plan, asset: Asset, work: Work, started: int, seconds:
         c = lanes(block)
         own = pick(work.flags[at.DIRECTION, c], work.row[at.SPARE, c], variance[c])
         shared = of_group(plan, variance, c)
-        variance[c] = own * own + PACE * shared * shared
+        variance[c] = own * own + MEMBER**2 * shared * shared
+
+
+@step
+def measure_motion(plan: Plan, asset: Asset, work: Work, started: int, seconds: float) -> None:
+    """How far each expected value has just moved. An engine never follows quite as its model does,
+    but the members of a group err together."""
+    settings, motion = plan.settings[0], work.row[at.MOTION]
+    rate = 1.0 if started else min(seconds / BAND[1], 1.0)
+    for block in range(blocks(settings.width)):
+        c = lanes(block)
+        expected, before = work.row[at.EXPECTATION, c], asset.filters[at.EXPECTED, c]
+        asset.filters[at.EXPECTED, c] = before = before + rate * (expected - before)
+        motion[c] = (expected - before) * pick(plan.links[at.GROUP, c] >= 0, MEMBER, 1.0)
+    for g in range(len(plan.members)):
+        motion[settings.monitored + g] = motion[plan.members[g, 0]] / MEMBER
+    for d in range(len(plan.directions)):
+        sums = filled(0)
+        for block in range(blocks(settings.blamable)):
+            sums = sums + plan.directions[d, 0, lanes(block)] * motion[lanes(block)]
+        work.row[at.SPARE, settings.blamable + d] = total(sums)
+    for block in range(blocks(settings.width)):
+        c = lanes(block)
+        motion[c] = pick(work.flags[at.DIRECTION, c], work.row[at.SPARE, c], motion[c])
 
 
 @step
@@ -131,7 +158,7 @@ def allow_for_twins(plan: Plan, work: Work) -> None:
     up to a few least changes, and any noise."""
     for pair in range(len(plan.twins)):
         c, twin = np.uint64(plan.twins[pair, 0]), np.uint64(plan.twins[pair, 1])
-        if work.flags[at.PRESENT, twin] and not work.flags[at.FOUND, twin]:
+        if work.flags[at.PRESENT, twin]:
             most = OUTLIER * plan.columns[at.LEAST, c]
             for k in range(source.LEVEL, source.BAND):
                 own, other = work.sources[k, VALUE, c], work.sources[k, VALUE, twin]
@@ -143,7 +170,7 @@ def allow_for_twins(plan: Plan, work: Work) -> None:
 
 
 @step
-def measure_energy(plan: Plan, work: Work, c: Lanes) -> None:
+def measure_energy(plan: Plan, asset: Asset, work: Work, seconds: float, c: Lanes) -> None:
     """The logarithm makes it a test of how often a signal is large, which a burst cannot carry."""
     noise = plan.columns[at.LEAST_NOISE, c]
     noise = pick(work.flags[at.HIGH, c], noise, noise * plan.columns[at.IDLING, c])
@@ -152,6 +179,9 @@ def measure_energy(plan: Plan, work: Work, c: Lanes) -> None:
         signal, variance = work.signals[at.BAND + k, c], work.variances[at.BAND + k, c]
         there = work.flags[at.FRESH, c] & (signal == signal)
         x = maximum(abs(signal) - work.row[at.SHARED + k, c], 0)
+        power = asset.filters[at.POWER + k, c]
+        power = power + where(there, min(seconds / TOGETHER, 0.25) * (x * x - power))
+        asset.filters[at.POWER + k, c] = power
         most = np.inf if k else 2 * DEVIATIONS  # an oscillation must last, however large it is
         ratio = where(there, minimum(x * x / (variance + floor), most))
         # A frame in which even the least noise would not show says little.

@@ -75,18 +75,18 @@ def _split_groups(plan: Plan, asset: Asset, work: Work) -> None:
 
 @step
 def _project(plan: Plan, work: Work) -> None:
-    """A column that is absent, or at fault in another way, counts as at its level."""
+    """An absent column counts as at its level. A direction needs its references to be healthy."""
     flags, blamable = work.flags, plan.settings[0].blamable
     for d in range(len(plan.directions)):
-        sums, fresh = filled(0), False
+        sums, fresh, misled = filled(0), False, False
         for block in range(blocks(blamable)):
             c = lanes(block)
             moved = plan.directions[d, 1, c] != 0
-            usable = flags[at.PRESENT, c] & (moved | ~flags[at.FOUND, c])
-            x = pick(usable, work.signals[at.SPLIT, c], work.row[at.OWN_LEVEL, c])
+            misled |= some(flags[at.FOUND, c] & ~moved & (plan.directions[d, 0, c] != 0))
+            x = pick(flags[at.PRESENT, c], work.signals[at.SPLIT, c], work.row[at.OWN_LEVEL, c])
             sums = sums + plan.directions[d, 0, c] * x
             fresh |= some(moved & flags[at.FRESH, c])
-        work.row[at.SPARE, blamable + d] = total(sums) if fresh else np.nan
+        work.row[at.SPARE, blamable + d] = total(sums) if fresh and not misled else np.nan
     for block in range(blamable // LANES, blocks(plan.settings[0].width)):
         c = lanes(block)
         x, own = work.row[at.SPARE, c], flags[at.DIRECTION, c]

@@ -78,7 +78,7 @@ class Plan(NamedTuple):
 
 
 OWN = record(
-    "age warmth last_t departed steady memory",
+    "age warmth run_for last_t departed steady memory",
     "frames slots flight learned_flight run status found astir judged marked high",
 )
 # The level in this flight, the baseline, and the sums for this flight's mean. One of each regime.
@@ -91,11 +91,12 @@ LEVEL_FIELDS = (
 ) = range(len(LEVEL_FIELDS))  # fmt: skip
 FILTER_FIELDS = (
     "last", "fast", "slow", "slower", "unseen", "away", "carried", "held", "present", "start",
-    "filtered", "last reading", "since end",
+    "filtered", "last reading", "since end", "expected", "band power", "difference power",
+    "scatter power",
 )  # fmt: skip
 (
     LAST, FAST, SLOW, SLOWER, UNSEEN, AWAY, CARRIED, HELD, WAS_PRESENT, START, FILTERED,
-    LAST_READING, SINCE_END,
+    LAST_READING, SINCE_END, EXPECTED, POWER, _, _,
 ) = range(len(FILTER_FIELDS))  # fmt: skip
 READING, ORIGIN = range(2)  # without a model, ORIGIN stands for the centre
 # Without a model, for each column and then each condition.
@@ -146,8 +147,8 @@ class Calibration(NamedTuple):
 ) = range(12)  # fmt: skip
 (
     STANDARD, READINGS, WITHIN, PREDICTED, PEER_SPREAD, PEER_RESIDUAL, PEER_UNSURE, EXPECTATION,
-    UNSURE, STARTING, EXTRA, SPARE, OWN_LEVEL, AMOUNT, SHARED,
-) = range(15)  # fmt: skip
+    UNSURE, STARTING, EXTRA, SPARE, OWN_LEVEL, AMOUNT, MOTION, SHARED,
+) = range(16)  # fmt: skip
 WORK_ROWS = SHARED + 3  # one for each energy
 USUAL_LEAST, PRESENT_LEAST, PAST_LEAST, NO_LEAST = range(4)
 # A row of the table, at the present seconds between frames. It is tested once in so many `frames`.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kernels import findings as of
-from kernels.tuning import FLIGHT_GAP, LEAST_FRAMES, LONG_TIME, TOGETHER, WARM_UP
+from kernels.tuning import FLIGHT_GAP, LEAST_FRAMES, LONG_TIME, SURE, TOGETHER, WARM_UP
 from monitor.config import Config
 from monitor.detect.alert import Alert
 from monitor.detect.finding import Finding
@@ -74,7 +74,9 @@ class Incidents:
             return False
         own = channels[finding.channels[0]]
         cylinders = set(map(self._cylinder, others)) - {None}
-        in_place = not fault.cylinders or (len(finding.channels) == 1 and own.cylinder in cylinders)
+        cylinder = self._cylinder(finding)
+        in_place = cylinder in cylinders if fault.cylinders else cylinder is None
+        in_place |= cylinder is not None and max(fault.cylinders, default=0) > len(cylinders)
         return in_place and any(
             own.quantity in effect.quantity and finding.size * sum(effect.size) >= 0
             for effect in fault.effects
@@ -103,7 +105,8 @@ class Incidents:
         apart = abs(finding.onset - alert.onset) * self.config.time_scale
         soon = since_start or (same_flight and apart <= 2 * LONG_TIME)
         beside = self._cylinder(finding) in set(map(self._cylinder, others)) - {None}
-        return soon and (beside or self._explains(alert, finding, others))
+        sure = bool(alert.diagnosis) and alert.diagnosis[0]["probability"] >= SURE
+        return (soon and beside) or ((soon or sure) and self._explains(alert, finding, others))
 
     def _home(self, finding: Finding, t: float, sample: int) -> Alert | None:
         """Passing its limit says more of a channel, so an anomaly is raised if it outlasts that."""

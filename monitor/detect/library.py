@@ -26,8 +26,8 @@ ENERGIES = ("oscillation", "noise")
 class Symptoms:
     """Features that do not depend on which engine or cylinder is at fault.
 
-    For each quantity: the engine as a whole, the cylinder that stands out most, the one that stands
-    out most after it, and the other engines.
+    For each quantity: the engine as a whole, the cylinder that is blamed or else stands out most,
+    the one that stands out most after it, and the other engines.
     """
 
     def __init__(self, config: Config, part: Part, columns: list[Column]) -> None:
@@ -62,9 +62,10 @@ class Symptoms:
         )
 
     def __call__(
-        self, windows: np.ndarray, engine: int, high: np.ndarray, hidden: Collection[int] = ()
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For `windows[ticks]`: the features, and the place of the cylinder that stands out."""
+        self, windows: np.ndarray, engine: int, high: np.ndarray, blamed: int,
+        hidden: Collection[int] = (),
+    ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+        """For `windows[ticks]` and a `blamed` column: the features, and the cylinder's place."""
         ticks, every = len(windows), np.arange(len(windows))
         shown = np.zeros((ticks, len(self._columns) + 1, len(self.windows)), np.float32)
         shown[:, :-1] = np.nan_to_num(windows[:, self.windows, : len(self._columns)]).swapaxes(1, 2)
@@ -73,7 +74,8 @@ class Symptoms:
         shown[:, list(hidden)] = 0
         whole, others, members = self._places[engine]
         cylinders = shown[:, members]  # [ticks, cylinders, quantities, windows]
-        order = np.argsort(-(cylinders**2).sum(axis=(2, 3)), axis=1)
+        sizes = np.where((members == blamed).any(axis=1), np.inf, (cylinders**2).sum(axis=(2, 3)))
+        order = np.argsort(-sizes, axis=1)
         first, second = (cylinders[every, order[:, min(k, len(members) - 1)]] for k in (0, 1))
         parts = [shown[:, whole], shown[:, others].mean(axis=2), first, second]
         features = np.hstack([*(part.reshape(ticks, -1) for part in parts), high[:, None]])
@@ -97,10 +99,11 @@ class Library:
         self, alert: Alert, others: Collection[str], window: np.ndarray, high: int
     ) -> tuple[dict[str, float], int]:
         """Each fault's probability, and the cylinder. The columns of `others` are left out."""
-        engine = alert.lasting()[0].engine
+        lead = alert.lasting()[0]
+        engine, blamed = lead.engine, self._places.get(lead.subject, -1)
         hidden = [self._places[name] for name in others if name in self._places]
         features, first = self._symptoms(
-            window[None], engine, np.array([high >> engine & 1]), hidden
+            window[None], engine, np.array([high >> engine & 1]), blamed, hidden
         )
         opinions = np.stack([member(features) for member in self._members], axis=1)
         cylinders = list(self._symptoms.members[engine]) or [0]
@@ -126,14 +129,15 @@ class Library:
                 if c is not None and self._columns[c].name not in moved:
                     views = window[self._symptoms.windows[[2, 1]], c] * self._columns[c].unit
                     size = float(np.nan_to_num(views[0] if np.isfinite(views[0]) else views[1]))
-                    slight = abs(size) < CALM * self._columns[c].least_change
-                    if size * sum(effect.size) > 0 and not slight:
+                    steady = effect.form in ("step", "ramp")
+                    if steady and size * sum(effect.size) > 0:
                         moved[self._columns[c].name] = size
         for subject, size in moved.items():
-            if subject in self._places and size:
-                channels = self._columns[self._places[subject]].channels
-                unit = self._config.channels[channels[0]].unit
-                changes.append(change_words(channels, size, unit, noisy.get(subject, False)))
+            column, noise = self._columns[self._places.get(subject, 0)], noisy.get(subject, False)
+            slight = abs(size) < CALM * column.least_change and not noise
+            if subject in self._places and size and not slight:
+                unit = self._config.channels[column.channels[0]].unit
+                changes.append(change_words(column.channels, size, unit, noise))
         engine = self._config.engines[lead.engine]
         led = self._config.channels.get(lead.subject)
         place = [f"engine {engine}"] * (len(self._config.engines) > 2 and bool(engine))

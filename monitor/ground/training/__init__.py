@@ -10,10 +10,10 @@ from kernels.detectors.table import FOREST_SHARE
 from kernels.scoring import state as at
 from kernels.scoring.loop import LEARN
 from kernels.tuning import (
+    CALM,
     FLIGHT_GAP,
     FOLDS,
     LEAST_FRAMES,
-    ONE_FRAME,
     TAIL,
     TICK,
     WANDER_TAILS,
@@ -134,14 +134,16 @@ class _Training:
             own = Series(scores[:, k], shares[k] / total, bool(spec.on), span, spec.tests / each)
             own.values = own.values * (not spec.wear)  # healthy logs hold some wear
             own.lowest, own.highest, own.normal = spec.lowest, spec.highest, bool(spec.smooths)
-            if wandering and not spec.wear and not (spec.windowed and whole[k]):
+            if whole[k] and not spec.windowed:
+                own.freedom = 2 * len(self.fitting.flights)
+            elif wandering and unnamed and not spec.wear and not whole[k]:
                 precise = spec.windowed or (spec.source == PAST and spec.smooths)
-                own.freedom = WANDER_TAILS[unnamed and not precise]
+                own.freedom = WANDER_TAILS[not precise]
             series.append(own)
         if self.votes is not None:
             self.usual = float(np.median(self.votes))
             above, room = np.maximum(self.votes - self.usual, 0), 1 - self.usual
-            series.append(Series(above, FOREST_SHARE / total, True, 1, 0, ONE_FRAME * room, room))
+            series.append(Series(above, FOREST_SHARE / total, True, 1, 0, CALM * room, room))
         frames = sum(map(len, self.record.logs))
         self.thresholds = set_thresholds(series, self.budget * len(scores) / frames)
         self.able, self.gross = able, places[self.thresholds.gross]
@@ -165,7 +167,7 @@ class _Training:
         logs = self.record.logs
         detectors = np.array([*(row.detector for row in self.fitting.table), "rfad"])
         frames = sum(map(len, logs))
-        allowed = stats.poisson.ppf(0.75, frames / self.budget) if frames >= self.budget else 0
+        allowed = max(stats.poisson.ppf(0.75, frames / self.budget), 1)  # one may be a real fault
         factors = np.ones(len(self.thresholds.series))
         for _ in range(MOST_RAISES + 1):
             self._apply(factors)

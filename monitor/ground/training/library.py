@@ -40,6 +40,7 @@ class Outcome:
     windows: np.ndarray  # those of some ticks from then on
     high: np.ndarray
     engine: int
+    blamed: int  # the column of its first finding
 
 
 class Bench:
@@ -112,6 +113,7 @@ class Bench:
             out.windows[ticks],
             high,
             signature.engine,
+            int(found["index"][found["frame"] >= onset][0]) if len(seen) else -1,
         )
 
 
@@ -201,7 +203,7 @@ def teach_library(
     least = np.array([column.least_change / column.unit for column in columns])
     part = {"windows": windows, "sizes": np.where(least > 0, least / 2, usual + 1e-9).astype("f4")}
     symptoms = Symptoms(config, part, columns)
-    features = np.vstack([symptoms(o.windows, o.engine, o.high)[0] for o in outcomes])
+    features = np.vstack([symptoms(o.windows, o.engine, o.high, o.blamed)[0] for o in outcomes])
     counts = [len(outcome.windows) for outcome in outcomes]
     truth = np.repeat([labels.index(outcome.name) for outcome in outcomes], counts)
     folds = np.repeat([outcome.fold for outcome in outcomes], counts)

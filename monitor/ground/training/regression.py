@@ -30,6 +30,10 @@ def _solve_without(
     return weights
 
 
+def _places(barred: np.ndarray, repeats: int) -> list[np.ndarray]:
+    return [np.flatnonzero(np.tile(row, repeats)) for row in barred]
+
+
 def _same_quantity(design: Design) -> np.ndarray:
     """bool[numbers, numbers]. A fault shows in both, so neither may explain the other."""
     m, now = design.monitored, design.changes[:, : design.inputs]
@@ -41,12 +45,24 @@ def _same_quantity(design: Design) -> np.ndarray:
     return same
 
 
+def _unusable(design: Design, same: np.ndarray) -> np.ndarray:
+    """bool[numbers, inputs]. What stands in for a condition comes from the other conditions alone,
+    or it would follow a fault, and explain it away."""
+    unusable = np.pad(same, ((0, 0), (0, len(design.terms))))
+    unusable[design.monitored :, : design.monitored] = True
+    for place, (i, j, level) in enumerate(design.terms, design.numbers):
+        if np.isnan(level):
+            unusable[[int(i), int(j)], place] = True
+    return unusable
+
+
 class Regression:
     """Chooses each channel's flexibility by cross-validation; then fits any fold, or all."""
 
     def __init__(self, design: Design) -> None:
         self._design = design
         self._same = _same_quantity(design)
+        self._unusable = _unusable(design, self._same)
         self._bounds = np.quantile(design.activity, [0.002, 0.998], axis=0)
         activity = np.clip(design.activity, *self._bounds)
         self._activity_centre, self._activity_scale = (
@@ -70,17 +86,11 @@ class Regression:
     def _residuals(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return features[:, : self._design.numbers] - features @ weights
 
-    def _barred(self, channels: np.ndarray, stride: int, repeats: int) -> list[np.ndarray]:
-        return [
-            (np.flatnonzero(self._same[c]) + stride * np.arange(repeats)[:, None]).ravel()
-            for c in channels
-        ]
-
     def _ridge(self, gram: np.ndarray, ridge: float, lags: int, channels: np.ndarray) -> np.ndarray:
         width = self._design.inputs * (1 + lags)
         inverse = np.linalg.inv(gram[:width, :width] + ridge * np.eye(width))
         weights = np.zeros((len(gram), len(channels)))
-        barred = self._barred(channels, self._design.inputs, 1 + lags)
+        barred = _places(self._unusable[channels], 1 + lags)
         weights[:width] = _solve_without(inverse, gram[:width, channels], barred)
         return weights
 
@@ -132,7 +142,7 @@ class Regression:
             channels = np.flatnonzero(ridges == ridge)
             inverse, barred = (
                 np.linalg.inv(gram + np.diag(ridge * penalised)),
-                self._barred(channels, numbers, LAGS),
+                _places(self._same[channels], LAGS),
             )
             own, observed = weights[:, channels], squares[:, channels]
             for _ in range(10):
