@@ -1,4 +1,4 @@
-"""Sixteen columns at a time: `x[row, lanes(k)]` reads or writes them as one vector.
+"""Eight columns at a time: `x[row, lanes(k)]` reads or writes them as one vector.
 
 So a step can be written as a formula for one column, with `pick` for each `if`. An array that is
 indexed so must be contiguous, and `padded`. Any floats are read as float32. Nothing checks bounds.
@@ -18,9 +18,9 @@ from kernels.compile import step
 from kernels.simd import aligned_zeros, bits, least, pick
 from kernels.vector import INDEX, Vector, binary, call, compiled, spread, unary
 
-LANES = 16
-FLOATS = Vector(types.float32)
-Lanes = Any  # an index for sixteen columns
+LANES = 8  # with more, AVX2 runs out of registers
+FLOATS = Vector(types.float32, LANES)
+Lanes = Any  # an index for eight columns
 
 
 def whole_blocks(count: int) -> int:
@@ -58,7 +58,7 @@ def lanes(block: int) -> Lanes:
 @step
 def blocks(count: int) -> int:
     """How many hold so many columns."""
-    return (count + LANES - 1) >> 4
+    return (count + LANES - 1) >> 3
 
 
 def _is_lanes(array: Any, index: Any) -> bool:

@@ -61,7 +61,7 @@ def _least(context: Any, builder: Any, signature: Any, vector: Any) -> Any:
 
 def _picked(mask: Any, a: Any, b: Any) -> Any:
     kinds = (kind for kind in (a, b) if isinstance(kind, Vector))
-    vector = next(kinds, Vector(types.float32))
+    vector = next(kinds, Vector(types.float32, mask.lanes))
     return vector(mask, *operands) if (operands := alike(vector, a, b)) else None
 
 

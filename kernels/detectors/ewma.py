@@ -8,7 +8,18 @@ import numpy as np
 from kernels.compile import step
 from kernels.detectors import statistic as at
 from kernels.detectors.statistic import Frame, Setup
-from kernels.lanes import Lanes, blocks, clip, filled, greatest, lanes, maximum, minimum, sqrt, where
+from kernels.lanes import (
+    Lanes,
+    blocks,
+    clip,
+    filled,
+    greatest,
+    lanes,
+    maximum,
+    minimum,
+    sqrt,
+    where,
+)
 from kernels.simd import pick
 from kernels.tuning import CALM, DEVIATIONS, LEAST_FRAMES, ONE_FRAME, STEEPNESS
 
@@ -68,7 +79,11 @@ def smooth(
         bank[at.SQUARES, c] = squares = kept * kept * bank[at.SQUARES, c] + rate * share
         bank[at.DOUBT, c] = doubt = kept * bank[at.DOUBT, c] + share * source[at.UNSURE, c]
         floor = kept * bank[at.LEAST, c] + where(share > 0, share * least[c])
-        bank[at.LEAST, c], before, more = floor, kept * bank[at.TOTAL, c], share * source[at.VALUE, c]
+        bank[at.LEAST, c], before, more = (
+            floor,
+            kept * bank[at.TOTAL, c],
+            share * source[at.VALUE, c],
+        )
         if not testing:
             bank[at.TOTAL, c] = before + clip(more, -bank[at.MOST, c], bank[at.MOST, c])
             continue

@@ -54,6 +54,7 @@ class Statistic(NamedTuple):
     wear: bool = False  # it watches the direction of wear alone, which no other row does
     model: bool | None = True  # whether it runs with a model or without; None is both
     windows: tuple[int, int, int] | None = None  # for a rank test that is not the configured one
+    every: float = 0.0  # seconds between its tests, where that is more than a tick
 
     @property
     def detector(self) -> str:
@@ -72,7 +73,7 @@ class Setup(NamedTuple):
 
 # A threshold lies between `lowest` and `highest`. `tests` counts those made at once.
 ROW = record(
-    "span frames side share tests lowest highest",
+    "span every frames side share tests lowest highest",
     "kind source detector on smooths windowed wear state height width constants last_constant",
 )
 

@@ -4,8 +4,7 @@ from kernels.detectors import cusum, ewma, rank, t2
 from kernels.detectors.statistic import Statistic
 
 TABLE = (
-    Statistic("shift.fast", ewma, "past", 12, 4, 2),
-    Statistic("shift.mid", ewma, "past", 36, 6, 4),
+    Statistic("shift.mid", ewma, "past", 24, 5, 6),
     Statistic("shift.slow", ewma, "past", 130, 20, 12),
     Statistic("shift.jump", ewma, "jump", 8, 3, 4),
     Statistic("shift.level", ewma, "level", 12, 6, 2, model=None),
@@ -18,13 +17,13 @@ TABLE = (
     Statistic("oscillation", ewma, "band", 300, 40, 2),
     Statistic("noise", ewma, "difference", 180, 30, 2),
     Statistic("noise.scatter", ewma, "scatter", 120, 30, 1),
-    Statistic("rank", rank, "level", 5, 1, 2, model=None),
-    Statistic("rank.past", rank, "past", 5, 1, 2),
-    Statistic("rank.high", rank, "high power", 5, 1, 1),
+    Statistic("rank", rank, "level", 5, 1, 2, model=False),
+    Statistic("rank.past", rank, "past", 5, 1, 4),
+    Statistic("rank.high", rank, "high power", 10, 1, 2, every=15),
     Statistic("rank.flights", rank, "high flight", 0, 1, 1, windows=(20, 5, 0)),
     Statistic("t2.frame", t2, "level", 0, 1, 1, model=False),
-    Statistic("t2", t2, "level", 20, 2, 2),
-    Statistic("t2.past", t2, "past", 20, 4, 2),
+    Statistic("t2", t2, "level", 20, 2, 2, every=10),
+    Statistic("t2.past", t2, "past", 20, 4, 2, every=10),
     Statistic("t2.flights", t2, "high flight", 0, 1, 1),
 )
 KINDS = tuple(dict.fromkeys(row.kind for row in TABLE))

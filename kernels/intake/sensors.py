@@ -41,10 +41,12 @@ def _take_reading(
     """Learn a sensor's rhythm while it is well, and count the seconds for which it has been."""
     health = healths[c]
     if health.readings and not health.fault:
-        faded = health.longest_gap * (1 - min(health.since / LEARNING_TIME, 1 / WARM_UP))
-        health.longest_gap = max(faded, health.absent)
+        if health.longest_gap or health.absent:
+            faded = health.longest_gap * (1 - min(health.since / LEARNING_TIME, 1 / WARM_UP))
+            health.longest_gap = max(faded, health.absent)
         gap = min(health.since, health.absent + step)
-        health.gap += (gap - health.gap) / min(health.readings, STEPS)
+        if gap != health.gap:
+            health.gap += (gap - health.gap) / min(health.readings, STEPS)
         if changed:
             health.longest_same = max(health.longest_same, health.same + health.since)
     if changed:

@@ -44,12 +44,13 @@ def clear_evidence(plan: Plan, asset: Asset, c: int, energy: bool) -> None:
 
 @step
 def set_paces(plan: Plan, work: Work, seconds: float, stride: int) -> None:
-    """A row with a long span, and any that is more than an EWMA, is tested once a tick."""
+    """A row with a long span, and any that is more than an EWMA, is tested only at ticks."""
     for k in range(len(plan.table)):
         spec, pace = plan.table[k], work.paces[k]
         pace.rate = 1 / max(spec.span / seconds, spec.frames)
         pace.cap = np.inf if spec.windowed or not spec.span else outlier_cap(pace.rate)
-        pace.frames = stride if (spec.span >= LEAP if spec.smooths else spec.span > 0) else 1
+        ticking = spec.span >= LEAP if spec.smooths else spec.span > 0
+        pace.frames = stride * max(int(spec.every / (stride * seconds)), 1) if ticking else 1
         pace.least, pace.energy = least_row(spec.source), is_energy(spec.source)
 
 
@@ -66,7 +67,8 @@ def weigh(
             work.tops[k] = 0.0
             continue
         bank, scale, source = asset.bank[k], calibration.scales[k], work.sources[spec.source]
-        least, testing = work.least[pace.least], due or pace.frames == 1
+        least, testing = work.least[pace.least], pace.frames == 1
+        testing = testing or (due and asset.own[0].frames % pace.frames == 0)
         smooth(bank, source, scale, least, pace.rate, pace.cap, threshold, testing)
         if testing:
             either, by_raw = flags[at.NEITHER if pace.energy else at.EITHER], 0.0

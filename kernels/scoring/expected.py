@@ -124,10 +124,13 @@ def expect(
     describe_context(
         asset.own, asset.inputs, settings.monitored, settings.numbers, len(plan.terms), work.context
     )
-    network(work.context, plan.spread_hidden, plan.spread_output, work.units[0], variances)
+    varies = len(plan.spread_output) > 1
+    if varies:
+        network(work.context, plan.spread_hidden, plan.spread_output, work.units[0], variances)
     for block in range(blocks(len(variances))):
         k = lanes(block)
-        variances[k] = exp(clip(variances[k], plan.spread_bounds[0, k], plan.spread_bounds[1, k]))
+        lowest, highest = plan.spread_bounds[0, k], plan.spread_bounds[1, k]
+        variances[k] = clip(exp(variances[k]), lowest, highest) if varies else lowest
     if len(plan.mean_output):
         network(
             work.context, plan.mean_hidden, plan.mean_output, work.units[0], row[at.EXPECTATION]

@@ -30,6 +30,7 @@ from kernels.tuning import (
     PROOF_TIME,
     RELEASE,
     TOGETHER,
+    WARM_UP,
 )
 
 BEST, ROW, POOLED, QUICK, ENERGY, AGE = range(6)
@@ -112,7 +113,9 @@ def _quarantine(plan: Plan, asset: Asset, work: Work, c: int, age: float) -> Non
 
 
 @step
-def _begin(plan: Plan, asset: Asset, work: Work, c: int, findings: np.ndarray) -> None:
+def _begin(
+    plan: Plan, asset: Asset, work: Work, c: int, seconds: float, findings: np.ndarray
+) -> None:
     finding, k, age = asset.findings[c], int(work.tally[ROW, c]), work.tally[AGE, c]
     source, size, spread = (
         plan.table[k].source,
@@ -148,7 +151,7 @@ def _begin(plan: Plan, asset: Asset, work: Work, c: int, findings: np.ndarray) -
         doubt = math.sqrt(spread * spread + work.sources[finding.watch, row.UNSURE, c])
         most = max(BASE_STEP * plan.columns[at.LEAST, c], LEAST_FRAMES * doubt)
         finding.proof_size = min(max(finding.proof_size, -most), most)
-    relapsed = asset.filters[at.SINCE_END, c] < LONG_TIME
+    relapsed = asset.filters[at.SINCE_END, c] < max(LONG_TIME, WARM_UP * seconds)
     finding.patience = min(2 * finding.patience, MOST_PATIENCE) if relapsed else 1.0
     finding.score, finding.proof, finding.seconds = max(work.tally[BEST, c], 1.0), 0.0, 0.0
     work.flags[at.HOLD, c] = True
@@ -198,7 +201,9 @@ def _follow(
         rate = max(seconds / (2 * BAND[1]), seconds / (finding.seconds + seconds))
         if energy:
             square = asset.filters[at.POWER + finding.watch - row.BAND, c]
-            rate = min(seconds / TOGETHER, 1.0) * (finding.proof < PROOF / 4)
+            rate = min(seconds / TOGETHER, 1.0) * (
+                tally[ENERGY, c] > 0 and finding.proof < PROOF / 4
+            )
             finding.amount = math.sqrt(finding.amount**2 + rate * (square - finding.amount**2))
         elif not finding.proof and not finding.adopted:
             finding.amount += min(rate, 1) * (x - finding.amount)
@@ -218,7 +223,8 @@ def _follow(
             finding.statistic = finding.statistic if energy else int(tally[ROW, c])
         finding.score = tally[BEST, c]
         firm = finding.proof < PROOF / 4 and work.flags[at.HIGH, c] == finding.regime
-        firm &= energy or not precision or abs(x) > CALM * abs(finding.amount)
+        plain = not precision or abs(x) > CALM * abs(finding.amount)
+        firm &= tally[ENERGY, c] > 0 if energy else plain
         tell(plan, asset, findings, c, ENDED if ended else FIRM if firm else FADING)
     if ended:
         finding.open, asset.filters[at.SINCE_END, c] = 0, 0.0
@@ -263,6 +269,6 @@ def judge(
             near = tally[BEST, c] >= RELEASE and work.flags[at.PRESENT, c]
             if near and not asset.findings[c].open and tally[POOLED, c] > tally[POOLED, leader]:
                 leader = c
-        _begin(plan, asset, work, leader, findings)
+        _begin(plan, asset, work, leader, seconds, findings)
         own.run -= 1  # another column of the same fault need not wait as long
     mark_findings(plan, asset, work)

@@ -77,10 +77,7 @@ def show_windows(
             if shown == at.MEAN:
                 x = mean(bank, c)
             elif shown == at.TEMPERED:
-                x = (
-                    tempered(bank, c)
-                    / calibration.scales[k, row.CAUTION, c]
-                )
+                x = tempered(bank, c) / calibration.scales[k, row.CAUTION, c]
                 x = maximum(x, 0.0 if pace.energy else -np.inf)
             elif shown == at.ERROR:
                 x = sqrt(bank[row.SQUARES, c]) / (bank[row.WEIGHT, c] + TINY)

@@ -35,13 +35,18 @@ def widen(plan: Plan, work: Work, strange: float, c: Lanes) -> None:
 
 
 @step
-def allow_for_start(plan: Plan, asset: Asset, work: Work, started: int, seconds: float) -> None:
+def allow_for_start(
+    plan: Plan, asset: Asset, work: Work, started: int, again: bool, seconds: float
+) -> None:
     """The conditions cannot say how warm an engine was when it `started`, but its first residual
-    does, and the model stays about that wrong for a while."""
+    does, and the model stays about that wrong for a while.
+
+    Started `again` in a flight, its cylinders light one by one.
+    """
     settings, starts, variance = plan.settings[0], asset.filters[at.START], work.row[at.STARTING]
     for k in range(settings.blamable if started else 0):
         if started >> plan.links[at.ENGINE, k] & 1 and plan.columns[at.SETTLES, k]:
-            starts[k] = np.nan
+            starts[k] = 1.0 if again and plan.links[at.GROUP, k] >= 0 else np.nan
     for block in range(blocks(settings.width)):
         c = lanes(block)
         start, base = starts[c], in_regime(asset.levels, at.BASE, work.flags[at.HIGH, c], c)

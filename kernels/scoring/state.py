@@ -68,7 +68,9 @@ class Plan(NamedTuple):
     mean_output: Matrix32
     spread_hidden: Matrix32  # the network of each signal's log standard deviation
     spread_output: Matrix32
-    spread_bounds: Matrix32  # [2, its outputs]: what it gave in training, and may not leave
+    spread_bounds: (
+        Matrix32  # [2, its outputs]: the variances that it gave in training, and may not leave
+    )
     envelope: Matrix32  # [conditions and terms + 1, axes]: the space in which distance counts
     centres: Matrix32  # [axes + 1, centres]: familiar conditions, as squared distances
     members: Indices  # [groups, most members], padded with -1

@@ -10,7 +10,7 @@ from kernels.tuning import PROOF_TIME
 from monitor.config import Config
 from monitor.detect.alert import Alert
 from monitor.detect.columns import Column
-from monitor.detect.finding import Report
+from monitor.detect.finding import FOREST, Report
 from monitor.detect.incidents import Incidents
 from monitor.detect.scored import Scored
 from monitor.model import Model
@@ -79,7 +79,8 @@ class Naming:
         odds: Odds | None, alert: Alert,
     ) -> bool:  # fmt: skip
         """Bring an alert's diagnosis up to date. Returns whether it has changed."""
-        if alert.kind != "anomaly" or all(f.phase != FIRM for f in alert.findings.values()):
+        own = [f for f in alert.findings.values() if f.cause != FOREST or not alert.diagnosis]
+        if alert.kind != "anomaly" or all(finding.phase != FIRM for finding in own):
             return False
         story = ""
         if self._library and (not odds or max(odds, key=odds.__getitem__) == "unknown"):

@@ -171,7 +171,9 @@ class Layout:
             mean_output=mean_output,
             spread_hidden=spread_hidden,
             spread_output=spread_output,
-            spread_bounds=each_signal(matrix("spread bounds", (2,), 6 * width)),
+            spread_bounds=np.exp(
+                each_signal(matrix("spread bounds", (2,), 6 * width)).clip(-40, 40)
+            ),
             envelope=padded(envelope),
             centres=padded(centres),
             partners=padded(partners.astype(np.int32)),

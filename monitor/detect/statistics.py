@@ -81,7 +81,7 @@ class Statistics:
             spec.span, spec.frames, spec.kind = row.span, row.frames, KINDS.index(row.kind)
             spec.source, spec.detector = SOURCES.index(row.source), DETECTORS.index(row.detector)
             spec.on, spec.smooths = row.detector not in config.detectors.off, row.kind is ewma
-            spec.highest = (1 - 1e-3) * row.kind.highest(setup)
+            spec.every, spec.highest = row.every, (1 - 1e-3) * row.kind.highest(setup)
             spec.windowed, spec.wear = row.detector == "rank", row.wear
             if spec.windowed and not row.windows:
                 spec.lowest = -NormalDist().inv_cdf(rank.significance / (1 + (not side)))

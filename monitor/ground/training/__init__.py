@@ -14,6 +14,7 @@ from kernels.tuning import (
     FLIGHT_GAP,
     FOLDS,
     LEAST_FRAMES,
+    ONE_FRAME,
     TAIL,
     TICK,
     WANDER_TAILS,
@@ -143,7 +144,8 @@ class _Training:
         if self.votes is not None:
             self.usual = float(np.median(self.votes))
             above, room = np.maximum(self.votes - self.usual, 0), 1 - self.usual
-            series.append(Series(above, FOREST_SHARE / total, True, 1, 0, CALM * room, room))
+            lowest = ONE_FRAME if unnamed else CALM  # no least change then steadies its windows
+            series.append(Series(above, FOREST_SHARE / total, True, 1, 0, lowest * room, room))
         frames = sum(map(len, self.record.logs))
         self.thresholds = set_thresholds(series, self.budget * len(scores) / frames)
         self.able, self.gross = able, places[self.thresholds.gross]
