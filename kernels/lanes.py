@@ -6,7 +6,7 @@ indexed so must be contiguous, and `padded`. Any floats are read as float32. Not
 
 import math
 import operator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -62,7 +62,7 @@ def blocks(count: int) -> int:
 
 
 def _is_lanes(array: Any, index: Any) -> bool:
-    places = list(index) if isinstance(index, types.BaseTuple) else [index]
+    places = [*cast(Any, index)] if isinstance(index, types.BaseTuple) else [index]
     whole = isinstance(array, types.Array) and array.layout == "C" and array.ndim == len(places)
     return whole and isinstance(places[-1], _Lanes)
 

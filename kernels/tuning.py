@@ -43,7 +43,7 @@ COOLED = 0.15  # of a group's highest reading: further below it is low power, or
 
 # Statistics
 DEVIATIONS = 4.0  # standard deviations that a least change counts for, and a healthy peak too
-STEEPNESS = 2.0  # a score is whole at 1.15 least changes, and rises to that without a step
+STEEPNESS = 8.0  # a score is whole at 8/7 least changes, and rises to that without a step
 T2_FLOOR = (0.02, 0.1)  # variances left to a column, as duplicates exist; and to a peers' residual
 T2_PRIOR = 1000.0  # values that the fleet's covariance counts for: about a flight of ticks
 T2_WEIGHT = 8000.0  # values after which an asset's covariance is held, so wear is not absorbed

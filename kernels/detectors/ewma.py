@@ -92,7 +92,7 @@ def smooth(
         bank[at.MOST, c] = most = cap * maximum(floor, threshold * error)
         bank[at.TOTAL, c] = sums = before + clip(more, -most, most)
         unit = 1 / error
-        beyond = STEEPNESS * sqrt(maximum(sums * sums - floor * floor, 0))
+        beyond = maximum(STEEPNESS * (abs(sums) - floor), 0)
         bank[at.Z, c] = minimum(beyond, abs(sums)) * unit
         bank[at.RAW, c] = sums * unit * caution
 
@@ -106,6 +106,14 @@ def await_span(bank: np.ndarray, source: np.ndarray, rate: float) -> None:
             source[at.PRECISION, c] > 0, 2 * rate * (1 - bank[at.FILLED, c])
         )
         bank[at.Z, c] *= bank[at.FILLED, c]
+
+
+@step
+def forget_calm(bank: np.ndarray, lowest: float) -> None:
+    """Hold the mean above `lowest`, so that a long calm does not delay what follows it."""
+    for block in range(blocks(bank.shape[1])):
+        c = lanes(block)
+        bank[at.TOTAL, c] = maximum(bank[at.TOTAL, c], lowest * bank[at.WEIGHT, c])
 
 
 @step

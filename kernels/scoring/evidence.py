@@ -5,10 +5,10 @@ import numpy as np
 from kernels.compile import step
 from kernels.detectors import dispatch
 from kernels.detectors import statistic as row
-from kernels.detectors.ewma import await_span, outlier_cap, smooth, summarise
+from kernels.detectors.ewma import await_span, forget_calm, outlier_cap, smooth, summarise
 from kernels.scoring import state as at
 from kernels.scoring.state import Asset, Calibration, Plan, Work
-from kernels.tuning import LEAP
+from kernels.tuning import CALM, LEAP
 
 
 @step
@@ -82,6 +82,8 @@ def weigh(
                 dispatch.score(spec.kind, (spec.side, bank, scale, state, constants, frame))
             elif pace.energy or spec.wear:
                 await_span(bank, source, pace.frames * pace.rate)
+            if pace.energy:
+                forget_calm(bank, -CALM)
             bank[row.TOP, 0] = summarise(bank, either, threshold, pace.frames * seconds, by_raw)
             if not spec.smooths and learn and bank[row.TOP, 0] < 1:
                 dispatch.learn(spec.kind, (bank, _state(asset.pool, plan.table, k), frame))

@@ -135,7 +135,8 @@ def _begin(
     for other in range(len(plan.table)):  # a slow statistic may have been astir by chance
         if plan.table[other].span < plan.table[k].span and work.tops[other] >= RELEASE:
             age = min(age, asset.bank[other, row.AGE, c] or age)
-    finding.open, finding.adopted, finding.statistic = 1, 0, k
+    asset.own[0].found += 1 - finding.open
+    finding.open, finding.adopted, finding.statistic, finding.calm = 1, 0, k, 0.0
     finding.onset = findings[0].t - min(age, asset.own[0].age) / plan.settings[0].scale
     finding.amount = finding.proof_size = size
     if is_energy(source):
@@ -155,7 +156,6 @@ def _begin(
     finding.patience = min(2 * finding.patience, MOST_PATIENCE) if relapsed else 1.0
     finding.score, finding.proof, finding.seconds = max(work.tally[BEST, c], 1.0), 0.0, 0.0
     work.flags[at.HOLD, c] = True
-    asset.own[0].found += 1
     tell(plan, asset, findings, c, FIRM)
     _quarantine(plan, asset, work, c, age)
 
@@ -240,6 +240,17 @@ def _follow(
 
 
 @step
+def _is_another_fault(asset: Asset, work: Work, c: int, seconds: float) -> bool:
+    """A finding of low power waits for low power to end in. It must hide nothing meanwhile."""
+    finding = asset.findings[c]
+    if not finding.open or finding.regime or not work.flags[at.HIGH, c]:
+        finding.calm = 0.0
+    elif work.tally[BEST, c] < RELEASE and work.flags[at.PRESENT, c]:
+        finding.calm += seconds
+    return finding.calm > 2 * TOGETHER
+
+
+@step
 def mark_findings(plan: Plan, asset: Asset, work: Work) -> None:
     for c in range(plan.settings[0].blamable):
         finding, found = asset.findings[c], asset.findings[c].open != 0
@@ -257,10 +268,10 @@ def judge(
     _tally(plan, calibration, asset, work)
     own, tally, leader, fresh = asset.own[0], work.tally, -1, False
     for c in range(plan.settings[0].blamable if deciding else 0):
-        if asset.findings[c].open:
-            if not at_once:
-                _follow(plan, calibration, asset, work, c, seconds, findings)
-        elif tally[BEST, c] >= 1 and (at_once or work.flags[at.PRESENT, c]):
+        if asset.findings[c].open and not at_once:
+            _follow(plan, calibration, asset, work, c, seconds, findings)
+        free = not work.flags[at.FOUND, c] or _is_another_fault(asset, work, c, seconds)
+        if free and tally[BEST, c] >= 1 and (at_once or work.flags[at.PRESENT, c]):
             fresh |= work.flags[at.FRESH, c]
             leader = c if leader < 0 or tally[POOLED, c] > tally[POOLED, leader] else leader
     own.run = own.run + fresh if leader >= 0 else 0

@@ -1,13 +1,11 @@
 """The sources that the statistics read, made from the split residuals."""
 
-from typing import Any
-
 import numpy as np
 
 from kernels.compile import step
 from kernels.detectors import statistic as source
 from kernels.detectors.statistic import PRECISION, UNSURE, VALUE
-from kernels.lanes import Lanes, blocks, filled, lanes, log, maximum, minimum, sqrt, where
+from kernels.lanes import Lanes, blocks, clip, filled, lanes, log, maximum, minimum, some, sqrt, where
 from kernels.scoring import state as at
 from kernels.scoring.split import in_regime, of_group
 from kernels.scoring.state import Asset, Calibration, Plan, Work
@@ -117,19 +115,17 @@ def compare_with_levels(
 
 
 @step
-def _keep(array: np.ndarray, row: int, c: Lanes, mask: Any, new: Any) -> None:
-    array[row, c] = pick(mask, new, array[row, c])
-
-
-@step
 def filter_residuals(plan: Plan, asset: Asset, work: Work, seconds: float, c: Lanes) -> None:
     """Fill the signals that are differences of the split residual over time."""
     filters, signals, fresh = asset.filters, work.signals, work.flags[at.FRESH, c]
     x, elapsed = signals[at.SPLIT, c], filters[at.UNSEEN, c] + seconds
     anew = elapsed > max(BAND[1], 2 * seconds)
-    last, fast = pick(anew, x, filters[at.LAST, c]), pick(anew, x, filters[at.FAST, c])
-    slow, slower = pick(anew, x, filters[at.SLOW, c]), pick(anew, x, filters[at.SLOWER, c])
-    count, change = pick(anew, 1.0, filters[at.FILTERED, c] + 1), x - last
+    was = filters[at.LAST, c], filters[at.FAST, c], filters[at.SLOW, c], filters[at.SLOWER, c]
+    last, fast = pick(anew, x, was[0]), pick(anew, x, was[1])
+    slow, slower = pick(anew, x, was[2]), pick(anew, x, was[3])
+    counted, last_reading = filters[at.FILTERED, c], filters[at.LAST_READING, c]
+    given = signals[at.DIFFERENCE, c], signals[at.BAND, c], signals[at.JUMP, c]
+    count, change = pick(anew, 1.0, counted + 1), x - last
     nearer = minimum(abs(change), abs(x - fast))
     steady = pick(nearer * nearer > OUTLIER**2 * work.variances[at.SPLIT, c], fast, x)
     fast = fast + minimum(elapsed * (1 / BAND[0]), 1) * (steady - fast)
@@ -139,18 +135,18 @@ def filter_residuals(plan: Plan, asset: Asset, work: Work, seconds: float, c: La
     slower = slower + rate * (slow - slower)
     slow = slow + maximum(rate, 1 / count) * (steady - slow)
     reading = work.row[at.STANDARD, c]  # noise that a channel's reading lacks is the model's
-    moved = pick(work.flags[at.JUDGED, c], abs(reading - filters[at.LAST_READING, c]), np.inf)
-    _keep(signals, at.DIFFERENCE, c, fresh, minimum(maximum(change, -moved), moved))
-    _keep(signals, at.BAND, c, fresh, band)
-    _keep(signals, at.JUMP, c, fresh, jump)
-    signals[at.SCATTER, c] = sqrt(work.row[at.WITHIN, c]) / plan.columns[at.UNIT, c]
-    _keep(filters, at.LAST_READING, c, fresh, reading)
-    _keep(filters, at.LAST, c, fresh, x)
-    _keep(filters, at.FAST, c, fresh, fast)
-    _keep(filters, at.SLOW, c, fresh, slow)
-    _keep(filters, at.SLOWER, c, fresh, pick(young, slow, slower))
-    _keep(filters, at.FILTERED, c, fresh, count)
+    moved = pick(work.flags[at.JUDGED, c], abs(reading - last_reading), np.inf)
     filters[at.UNSEEN, c] = pick(fresh, 0.0, elapsed)
+    signals[at.DIFFERENCE, c] = pick(fresh, clip(change, -moved, moved), given[0])
+    signals[at.BAND, c], signals[at.JUMP, c] = pick(fresh, band, given[1]), pick(fresh, jump, given[2])
+    filters[at.LAST, c], filters[at.FAST, c] = pick(fresh, x, was[0]), pick(fresh, fast, was[1])
+    filters[at.SLOW, c] = pick(fresh, slow, was[2])
+    filters[at.SLOWER, c] = pick(fresh, pick(young, slow, slower), was[3])
+    filters[at.FILTERED, c] = pick(fresh, count, counted)
+    filters[at.LAST_READING, c] = pick(fresh, reading, last_reading)
+    within = work.row[at.WITHIN, c]  # NaN with one reading in a frame, as most logs have
+    scatter = sqrt(within) / plan.columns[at.UNIT, c] if some(within == within) else within
+    signals[at.SCATTER, c] = scatter
     into, there = work.sources[source.JUMP], fresh & ~young
     into[VALUE, c] = where(there, jump)
     into[PRECISION, c] = where(there, 1 / work.variances[at.JUMP, c])
@@ -183,6 +179,9 @@ def measure_energy(plan: Plan, asset: Asset, work: Work, seconds: float, c: Lane
     for k in range(3):
         signal, variance = work.signals[at.BAND + k, c], work.variances[at.BAND + k, c]
         there = work.flags[at.FRESH, c] & (signal == signal)
+        if not some(there):
+            work.sources[source.BAND + k, PRECISION, c] = 0.0
+            continue
         x = maximum(abs(signal) - work.row[at.SHARED + k, c], 0)
         power = asset.filters[at.POWER + k, c]
         power = power + where(there, min(seconds / TOGETHER, 0.25) * (x * x - power))

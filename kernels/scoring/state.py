@@ -107,9 +107,10 @@ LEARNER = record(
     "offered moves wild widened wander top learned_top cooled"
 )
 # `watch` is the source that shows whether it stands, and `proof_size` what it must fall from.
+# `calm` is the seconds for which a finding of low power has shown nothing at high power.
 # `adopted` is set while a finding waits for its reference to be learned.
 FINDING_STATE = record(
-    "onset amount proof_size energy proof patience seconds unreported score",
+    "onset amount proof_size energy proof patience seconds calm unreported score",
     "open statistic watch regime adopted",
 )
 COVERAGE = record("running watched recent", "blind")

@@ -50,6 +50,8 @@ class Alert:
 
     def take(self, finding: Finding) -> None:
         if finding.phase != of.ENDED:
+            if finding.kind == "anomaly" and finding.onset > self.findings.get(finding.key, finding).onset:
+                self.told.pop(finding.key, None)  # it has begun anew
             self.findings[finding.key] = finding
             self.ended.pop(finding.key, None)
         elif last := self.findings.pop(finding.key, None):
