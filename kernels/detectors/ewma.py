@@ -67,7 +67,7 @@ def smooth(
     bank: np.ndarray, source: np.ndarray, scale: np.ndarray, least: np.ndarray, rate: float,
     cap: float, threshold: float, testing: bool,
 ) -> None:  # fmt: skip
-    """Take in a frame. Z is the mean over its null deviation, but falls to zero at the least change.
+    """Take in a frame. Z is the mean over its null deviation, and zero below the least change.
 
     One frame adds at most `cap` of the threshold. Unless `testing`, only the sums move.
     """

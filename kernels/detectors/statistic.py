@@ -82,6 +82,7 @@ class Frame(NamedTuple):
     """What a kind is told: once a tick if its row has a span, and otherwise at each frame."""
 
     learning: bool  # there is no model
+    guessing: bool  # its source leans on a stand-in, so its columns err together in new ways
     memory: float  # the values of this statistic that count as one independent one
     found: np.ndarray  # bool[columns]: a finding is open
     hold: np.ndarray  # bool[columns]: not to be learned from

@@ -57,6 +57,7 @@ def _blame(
         if frame.found[c] == found and owed > most:
             leader, most = c, owed
     if leader >= 0:
+        z = min(z, abs(vector[leader])) if frame.guessing else z
         bank[at.Z, leader] = z * worth(bank, leader) / scale[at.CAUTION, leader]
 
 
@@ -82,7 +83,7 @@ def score(
 @step
 def learn(bank: np.ndarray, state: np.ndarray, frame: Frame) -> None:
     """From the columns that `score` used. The mean stays at zero, so that drift is not absorbed."""
-    held, vector = hotelling_weight(state) >= T2_WEIGHT, frame.scratch[0]
+    held, vector = frame.guessing or hotelling_weight(state) >= T2_WEIGHT, frame.scratch[0]
     for block in range(blocks(bank.shape[1])):
         c = lanes(block)
         held |= some(frame.hold[c])

@@ -73,7 +73,8 @@ def weigh(
         if testing:
             either, by_raw = flags[at.NEITHER if pace.energy else at.EITHER], 0.0
             frame = row.Frame(
-                learning, max(2 / (pace.rate * pace.frames), 1.0) * asset.own[0].memory,
+                learning, asset.own[0].guessing != 0 and spec.source == row.PAST,
+                max(2 / (pace.rate * pace.frames), 1.0) * asset.own[0].memory,
                 flags[at.FOUND], flags[at.HOLD], flags[at.PRESENT], flags[at.FRESH], work.scratch,
             )  # fmt: skip
             if not spec.smooths:

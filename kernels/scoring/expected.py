@@ -12,10 +12,10 @@ from kernels.compile import step
 from kernels.lanes import blocks, clip, exp, filled, lanes, minimum, some
 from kernels.scoring import state as at
 from kernels.scoring.dense import add_product, add_row, dense, network, set_bias
-from kernels.scoring.inputs import PEER_LAGS, add_terms, describe_activity, describe_context
+from kernels.scoring.inputs import COUNT, PEER_LAGS, add_terms, describe_activity, describe_context
 from kernels.scoring.state import Asset, Plan, Work
 from kernels.simd import flat, least, total
-from kernels.tuning import DEVIATIONS, MOST_STRANGE, SETTLE, WORSE
+from kernels.tuning import DEVIATIONS, LEAST_FRAMES, MOST_STRANGE, SETTLE, WORSE
 
 
 @step
@@ -27,27 +27,52 @@ def _predict(plan: Plan, inputs: np.ndarray, out: np.ndarray) -> None:
 
 
 @step
+def doubt_conditions(plan: Plan, asset: Asset, values: np.ndarray, standard: np.ndarray) -> None:
+    """Blank a condition that has leapt to zero or out of range and stayed, while no channel has
+    followed it. Its sensor has failed, and it takes the intake a minute or more to prove that."""
+    settings, inputs = plan.settings[0], asset.inputs
+    for c in range(settings.monitored, settings.numbers):
+        x = standard[c]
+        odd = values[c] == 0 or not plan.scaling[at.LOWEST, c] <= x <= plan.scaling[at.HIGHEST, c]
+        frozen = odd and (x == asset.conditions[at.FROZEN, c] or abs(x - inputs[0, c]) > 1)
+        frozen = frozen and plan.scaling[at.RESTLESS, c] > 0 and asset.own[0].age > SETTLE
+        for k in range(settings.monitored if frozen else 0):
+            frozen &= not abs(inputs[0, k] - inputs[2, k]) > 1
+        asset.conditions[at.FROZEN, c] = x if frozen else np.nan
+        standard[c] = np.nan if frozen else x
+
+
+@step
 def _stand_in(
     plan: Plan, asset: Asset, work: Work, values: np.ndarray, running: int, seconds: float
 ) -> None:
     """Put expected values in place of the inputs that need it, each in the light of the last."""
     settings, now, predicted = plan.settings[0], asset.inputs[0], work.row[at.PREDICTED]
-    lost = 0  # conditions: several would follow each other, so that soon none is known
-    for c in range(settings.monitored, settings.numbers):
-        lost += math.isnan(values[c])
+    standard, lost, faulty = work.row[at.STANDARD], 0, 0  # several would follow each other astray
     for c in range(settings.numbers):
-        at_fault = c < settings.monitored and work.flags[at.FOUND, c]
+        lost += c >= settings.monitored and math.isnan(standard[c])
+        faulty += c < settings.monitored and (math.isnan(standard[c]) or work.flags[at.FOUND, c])
+    for c in range(settings.numbers):
+        at_fault, error = (
+            c < settings.monitored and work.flags[at.FOUND, c],
+            plan.scaling[at.STAND_IN, c],
+        )
         stopped = running != 0 and not running >> int(plan.scaling[at.OWNER, c]) & 1
-        if math.isnan(values[c]) or at_fault or stopped:
-            own = asset.slopes[len(asset.slopes) - 1, 0, c] if c < settings.monitored else 0.0
-            guess = max(predicted[c] + own, plan.scaling[at.LOWEST, c])
-            guess = min(guess, plan.scaling[at.HIGHEST, c])
-            add_row(guess - now[c], plan.peers, c, predicted)
-            now[c], asset.doubt[c] = guess, max(asset.doubt[c], plan.scaling[at.STAND_IN, c])
-            if c >= settings.monitored or stopped:
-                grown = asset.doubt[c] + seconds / SETTLE + (asset.own[0].age < SETTLE)
-                most = DEVIATIONS if lost > 1 or stopped else WORSE * plan.scaling[at.STAND_IN, c]
-                asset.doubt[c] = min(grown, most)
+        if not (math.isnan(standard[c]) or at_fault or stopped):
+            continue
+        if c < settings.monitored:
+            own = asset.slopes[len(asset.slopes) - 1, 0, c]
+            doubt = max(asset.doubt[c], error, min(faulty * faulty * error, 1.0))
+        else:  # it starts from where it was, so that nothing seems to jump
+            asset.conditions[at.ASIDE, c] *= max(1 - seconds / plan.lags[COUNT - 1], 0.0)
+            own, doubt = asset.conditions[at.ASIDE, c], max(asset.doubt[c], error)
+        if c >= settings.monitored or stopped:
+            most = DEVIATIONS if lost > 1 or stopped else WORSE * error
+            doubt = min(doubt + seconds / SETTLE + (asset.own[0].age < SETTLE), most)
+        guess = max(predicted[c] + own, plan.scaling[at.LOWEST, c])
+        guess = min(guess, plan.scaling[at.HIGHEST, c])
+        add_row(guess - now[c], plan.peers, c, predicted)
+        now[c], asset.doubt[c] = guess, doubt
     for k in range(len(plan.terms)):
         if not math.isnan(plan.terms[k, 2]) and math.isnan(values[int(plan.terms[k, 0])]):
             asset.doubt[settings.numbers + k] = 0.25
@@ -62,6 +87,7 @@ def _spread_doubt(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
         work.row[at.PEER_UNSURE, lanes(block)] = work.row[at.UNSURE, lanes(block)] = 0.0
     for block in range(blocks(len(asset.doubt))):
         doubtful |= some(asset.doubt[lanes(block)] > 0)
+    asset.own[0].guessing = doubtful
     for k in range(len(plan.coupling) if doubtful else 0):
         if asset.doubt[k] > 0:
             add_row(asset.doubt[k], plan.coupling, k, work.row[at.PEER_UNSURE])
@@ -115,6 +141,12 @@ def expect(
     lacking = asset.own[0].found > 0 or running not in (0, (1 << settings.engines) - 1)
     for c in range(len(values)):
         lacking |= math.isnan(values[c])
+    for c in range(settings.monitored, settings.numbers):
+        aside = row[at.STANDARD, c] - row[at.PREDICTED, c]
+        lacking |= math.isnan(aside)
+        if not math.isnan(aside):
+            most = LEAST_FRAMES * math.sqrt(plan.scaling[at.STAND_IN, c])
+            asset.conditions[at.ASIDE, c] = min(max(aside, -most), most)
     if lacking:
         _stand_in(plan, asset, work, values, running, seconds)
     _spread_doubt(plan, asset, work, seconds)

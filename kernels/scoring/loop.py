@@ -16,7 +16,7 @@ from kernels.scoring import sources
 from kernels.scoring import state as at
 from kernels.scoring.coverage import check_coverage
 from kernels.scoring.evidence import clear_evidence, set_paces, weigh
-from kernels.scoring.expected import expect
+from kernels.scoring.expected import doubt_conditions, expect
 from kernels.scoring.inputs import add_terms, bridge_gap, follow_inputs, standardise, take_inputs
 from kernels.scoring.learners import find_origins, follow_conditions
 from kernels.scoring.levels import learn_levels, measure_flight, start_flight
@@ -104,6 +104,8 @@ def _take_frame(
         find_origins(plan, asset, data)
     standardise(plan.scaling, asset.readings[at.ORIGIN], values[: settings.numbers], standard)
     if modelled:
+        if frame.running and frame.step < LEAP and not frame.unseen:
+            doubt_conditions(plan, asset, values, standard)
         take_inputs(plan.scaling, standard, asset.inputs[0])
         add_terms(plan.terms, values, asset.inputs[0], settings.numbers)
         if frame.unseen:

@@ -53,7 +53,8 @@ def _tally(plan: Plan, calibration: Calibration, asset: Asset, work: Work) -> No
         for source in range(plan.settings[0].width if work.tops[k] >= RELEASE / 2 else 0):
             score, c = bank[row.Z, source] / calibration.thresholds[k], source
             work.flags[at.HOLD, c] |= score >= 1
-            if score < RELEASE / 2 or not spec.on:
+            stale = spec.source == row.LOW and work.flags[at.HIGH, c] and work.flags[at.FOUND, c]
+            if score < RELEASE / 2 or stale or not spec.on:
                 continue
             if source >= blamable:
                 signs, most, c = plan.directions[source - blamable, 1], -np.inf, 0
@@ -209,6 +210,11 @@ def _follow(
             finding.amount += min(rate, 1) * (x - finding.amount)
             if finding.amount / finding.proof_size > DEVIATIONS:  # it has grown since it was found
                 finding.proof_size = finding.amount / DEVIATIONS
+    if finding.adopted and c < plan.settings[0].monitored and work.flags[at.FRESH, c]:
+        # A fault that is beyond any effect of the conditions shows that it has gone at a glance.
+        away = (asset.readings[at.READING, c] - finding.healthy) / plan.columns[at.UNIT, c]
+        gross = abs(finding.amount) > 2 * DEVIATIONS and not plan.settings[0].learning
+        finding.proof = PROOF if gross and abs(away) < CALM * abs(finding.amount) else 0.0
     if c >= plan.settings[0].monitored and not energy:  # no one input can stand in for a group
         for member in plan.members[c - plan.settings[0].monitored]:
             if member >= 0 and len(asset.doubt):

@@ -5,7 +5,19 @@ import numpy as np
 from kernels.compile import step
 from kernels.detectors import statistic as source
 from kernels.detectors.statistic import PRECISION, UNSURE, VALUE
-from kernels.lanes import Lanes, blocks, clip, filled, lanes, log, maximum, minimum, some, sqrt, where
+from kernels.lanes import (
+    Lanes,
+    blocks,
+    clip,
+    filled,
+    lanes,
+    log,
+    maximum,
+    minimum,
+    some,
+    sqrt,
+    where,
+)
 from kernels.scoring import state as at
 from kernels.scoring.split import in_regime, of_group
 from kernels.scoring.state import Asset, Calibration, Plan, Work
@@ -138,7 +150,8 @@ def filter_residuals(plan: Plan, asset: Asset, work: Work, seconds: float, c: La
     moved = pick(work.flags[at.JUDGED, c], abs(reading - last_reading), np.inf)
     filters[at.UNSEEN, c] = pick(fresh, 0.0, elapsed)
     signals[at.DIFFERENCE, c] = pick(fresh, clip(change, -moved, moved), given[0])
-    signals[at.BAND, c], signals[at.JUMP, c] = pick(fresh, band, given[1]), pick(fresh, jump, given[2])
+    signals[at.BAND, c] = pick(fresh, band, given[1])
+    signals[at.JUMP, c] = pick(fresh, jump, given[2])
     filters[at.LAST, c], filters[at.FAST, c] = pick(fresh, x, was[0]), pick(fresh, fast, was[1])
     filters[at.SLOW, c] = pick(fresh, slow, was[2])
     filters[at.SLOWER, c] = pick(fresh, pick(young, slow, slower), was[3])

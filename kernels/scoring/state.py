@@ -27,7 +27,8 @@ SETTINGS = record(
     "monitored numbers blamable width learning engines watched per_flight",
 )
 # Of each number. STAND_IN is the variance of what replaces it, and OWNER is its engine.
-CENTRE, SCALE, LOWEST, HIGHEST, STAND_IN, OWNER, SCALING_FIELDS = range(7)
+# RESTLESS is set for a condition that never rested for long in training.
+CENTRE, SCALE, LOWEST, HIGHEST, STAND_IN, OWNER, RESTLESS, SCALING_FIELDS = range(8)
 # Of each column. SETTLES is the seconds in which it forgets how warm it was at a start. ONE_READING
 # is the variance of a reading within a frame, and TRAINED that of a training frame's mean.
 (
@@ -81,7 +82,7 @@ class Plan(NamedTuple):
 
 OWN = record(
     "age warmth run_for last_t departed steady memory",
-    "frames slots flight learned_flight run status found astir judged marked high",
+    "frames slots flight learned_flight run status found astir judged marked high guessing",
 )
 # The level in this flight, the baseline, and the sums for this flight's mean. One of each regime.
 LEVEL_FIELDS = (
@@ -100,6 +101,7 @@ FILTER_FIELDS = (
     LAST, FAST, SLOW, SLOWER, UNSEEN, AWAY, CARRIED, HELD, WAS_PRESENT, START, FILTERED,
     LAST_READING, SINCE_END, EXPECTED, POWER, _, _,
 ) = range(len(FILTER_FIELDS))  # fmt: skip
+FROZEN, ASIDE = range(2)  # the value at which it seems to have failed; how far its stand-in was
 READING, ORIGIN = range(2)  # without a model, ORIGIN stands for the centre
 # Without a model, for each column and then each condition.
 LEARNER = record(
@@ -108,9 +110,10 @@ LEARNER = record(
 )
 # `watch` is the source that shows whether it stands, and `proof_size` what it must fall from.
 # `calm` is the seconds for which a finding of low power has shown nothing at high power.
-# `adopted` is set while a finding waits for its reference to be learned.
+# `adopted` is set while a finding waits for its reference to be learned, and `healthy` is
+# what its channel was then expected to read.
 FINDING_STATE = record(
-    "onset amount proof_size energy proof patience seconds calm unreported score",
+    "onset amount proof_size energy proof patience seconds calm unreported score healthy",
     "open statistic watch regime adopted",
 )
 COVERAGE = record("running watched recent", "blind")
@@ -121,6 +124,7 @@ class Asset(NamedTuple):
     own: Annotated[np.ndarray, OWN, 1]
     inputs: Matrix32  # [INPUT_ROWS, inputs]: now, each lag, and the last two
     doubt: Vector32  # [inputs]: the variance of what stands in for each, or lingers in its lags
+    conditions: Matrix32  # [2, numbers]: FROZEN and ASIDE
     readings: Matrix  # [2, columns]: the latest READING, and the ORIGIN
     levels: Cube32  # [LEVEL_FIELDS, regimes, columns]
     filters: Matrix32  # [FILTER_FIELDS, columns]

@@ -50,7 +50,8 @@ class Alert:
 
     def take(self, finding: Finding) -> None:
         if finding.phase != of.ENDED:
-            if finding.kind == "anomaly" and finding.onset > self.findings.get(finding.key, finding).onset:
+            before = self.findings.get(finding.key, finding)
+            if finding.kind == "anomaly" and finding.onset > before.onset:
                 self.told.pop(finding.key, None)  # it has begun anew
             self.findings[finding.key] = finding
             self.ended.pop(finding.key, None)

@@ -126,6 +126,8 @@ class Layout:
         monitored, numbers, rows = len(config.monitored), self._numbers, len(plan.table)
         for row, name in enumerate(("centre", "scale", "lowest", "highest", "error")):
             plan.scaling[row, :numbers] = array(part, name, np.float64, numbers)
+        resting = array(part, "same limit", np.float64, len(config.names))
+        plan.scaling[at.RESTLESS, :numbers] = resting[:numbers] < np.inf
         plan.power[:] = array(part, "power", np.float64, len(config.engines), 2)
         _require((plan.power[:, 0] < numbers).all(), "power")
         terms = array(part, "terms", np.float64, None, 3)
@@ -219,6 +221,7 @@ class Layout:
             records(at.OWN, flight=-1, memory=1, status=at.LEARNING),
             np.zeros((at.INPUT_ROWS, inputs), np.float32),
             np.zeros(inputs, np.float32),
+            np.repeat(np.array([[np.nan], [0]], np.float32), numbers, axis=1),
             np.zeros((2, max(width, numbers))),
             levels,
             filters,

@@ -93,6 +93,7 @@ class Scorer:
             "own": (asset.own, [""]),
             "inputs": (asset.inputs, ["", ""]),
             "doubt": (asset.doubt, [""]),
+            "conditions": (asset.conditions, ["", ""]),
             "readings": (asset.readings[own], ["", columns]),
             "levels": (asset.levels[own], [at.LEVEL_FIELDS, "", columns]),
             "filters": (asset.filters[own], [at.FILTER_FIELDS, columns]),
@@ -235,6 +236,6 @@ class Scorer:
                 learned = asset.levels[[at.FLIGHTS, at.LEARNED], own.regime, c].any()
                 own.adopted = not (learned or asset.learners["frames"][c] >= WARM_UP)
                 own.adopted &= own.watch == LEVEL
-                own.proof = own.seconds = 0
+                own.proof, own.seconds, own.healthy = 0, 0, finding.expected
             own.open = finding is not None
         asset.own["found"] = len(wanted)

@@ -11,7 +11,18 @@ from monitor.detect.pipeline import Pipeline
 from monitor.detect.scored import WATCHING
 from monitor.ground.training import train
 from monitor.samples import category_number
-from tests.detect.conftest import altered, block, configure, events, noise, story
+from tests.detect.conftest import (
+    CRUISE,
+    PISTON,
+    altered,
+    block,
+    configure,
+    events,
+    noise,
+    pinned,
+    piston_flight,
+    story,
+)
 
 
 def flights(count, asset="new"):
@@ -150,3 +161,35 @@ def test_a_recurring_unseen_code_is_named(engine, model):
     flight = flights(1)[0]
     flight.codes = sorted([*flight.codes, *((row, "ZZ") for row in range(900, 1100, 5))])
     assert "'ZZ'" in events(engine, flight, model=model)[0]["summary"]
+
+
+@pytest.mark.parametrize("reading", [0, np.nan])
+@pytest.mark.parametrize("condition", PISTON.conditions)
+def test_a_failed_condition_raises_its_own_alert_and_hides_no_fault(
+    piston_model, condition, reading
+):
+    flight = pinned(PISTON, piston_flight(0), condition, reading, CRUISE)
+    flight = altered(PISTON, flight, "OilP", -45, CRUISE + 600).cut(0, CRUISE + 660)
+    found = story(events(PISTON, flight, model=piston_model))
+    assert found == [("raised", "sensor", condition), ("raised", "anomaly", "OilP")]
+
+
+def test_a_loose_probe_is_one_alert(piston_model):
+    flight, rng = piston_flight(0), np.random.default_rng(0)
+    for start in CRUISE + np.cumsum(rng.integers(30, 110, 14)):
+        flight = altered(PISTON, flight, "EGT3", -200, start, start + 6)
+    found = [e for e in events(PISTON, flight, model=piston_model) if e["t"] < flight.t[start]]
+    assert story(found) == [("raised", "anomaly", "EGT3")]
+
+
+def test_an_alert_from_taxiing_hides_no_fault_of_its_channel_in_cruise(piston_model):
+    flight = piston_flight(0)
+    power = flight.values[:, PISTON.names.index("FFlow")]
+    take_off = int(np.argmax(power > 0.9 * np.nanmax(power)))
+    flight = altered(PISTON, flight, "EGT1", 400, 100, take_off - 5)
+    found = events(PISTON, altered(PISTON, flight, "EGT1", -120, CRUISE), model=piston_model)
+    before, news = ([e for e in found if (e["t"] > flight.t[CRUISE]) == late] for late in (0, 1))
+    assert story(before) == [("raised", "anomaly", "EGT1")]
+    assert news[0]["t"] < flight.t[CRUISE + 60] and news[0]["evidence"]["escalation"]
+    figures = news[0]["evidence"]["channels"]["EGT1"]
+    assert figures["observed"] < figures["expected"] - 60

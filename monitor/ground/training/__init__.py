@@ -8,6 +8,7 @@ from scipy import stats
 from kernels.detectors.statistic import LOW_FLIGHT, PAST
 from kernels.detectors.table import FOREST_SHARE
 from kernels.scoring import state as at
+from kernels.scoring.evidence import is_energy
 from kernels.scoring.loop import LEARN
 from kernels.tuning import (
     CALM,
@@ -140,6 +141,8 @@ class _Training:
             elif wandering and unnamed and not spec.wear and not whole[k]:
                 precise = spec.windowed or (spec.source == PAST and spec.smooths)
                 own.freedom = WANDER_TAILS[not precise]
+            elif wandering and is_energy(spec.source):
+                own.freedom = 2 * WANDER_TAILS[1]  # noise comes in bursts
             series.append(own)
         if self.votes is not None:
             self.usual = float(np.median(self.votes))
@@ -170,16 +173,20 @@ class _Training:
         detectors = np.array([*(row.detector for row in self.fitting.table), "rfad"])
         frames = sum(map(len, logs))
         allowed = max(stats.poisson.ppf(0.75, frames / self.budget), 1)  # one may be a real fault
-        factors = np.ones(len(self.thresholds.series))
+        factors, tried = np.ones(len(self.thresholds.series)), []
         for _ in range(MOST_RAISES + 1):
             self._apply(factors)
             raised = raised_alerts(self.config, self.models()[:FOLDS], logs)
             gross = [self._is_gross(*one) for one in raised]
             false = [event for (_, _, event), out in zip(raised, gross, strict=True) if not out]
+            tried.append((false, raised, gross, factors))
             if len(false) <= allowed:
                 break
             fired = [name for event in false for name in event["evidence"]["detectors"]]
-            factors[np.isin(detectors[: len(factors)], fired)] /= WORTH**2
+            factors = factors / np.where(np.isin(detectors[: len(factors)], fired), WORTH**2, 1)
+        # A rise that silenced nothing only blinds: what outlasts them all is likely to be real.
+        false, raised, gross, factors = min(tried, key=lambda one: len(one[0]))
+        self._apply(factors)
         suspects = dict(self.glitches)
         for (log, _, event), out in zip(raised, gross, strict=True):
             if out:
