@@ -49,7 +49,7 @@ def train(
 
     config = _config(config)
     model, report = training.train(config, _healthy(config, logs, asset))
-    return model.trained_under(config), report
+    return model, report
 
 
 def scan(

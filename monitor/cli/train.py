@@ -35,5 +35,5 @@ def command(config_path: Path, output: Path, logs: tuple[Path, ...]) -> None:
     spare(output, [config_path, *found.logs, output if is_stored(output) else None])
     config, _ = load(config_path)
     model, report = train(config, found.healthy(config), show_progress=True)
-    save(model.trained_under(config), output)
+    save(model, output)
     click.echo(f"{report}\nWrote {output}")

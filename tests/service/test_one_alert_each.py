@@ -162,7 +162,7 @@ def audit(faults, events):
     return wrong + [f"no fault raised {e['id']}: {e['summary']}" for e in raised.values()]
 
 
-@pytest.mark.parametrize(("seed", "modelled"), [(0, False), (1, True)])
+@pytest.mark.parametrize(("seed", "modelled"), [(0, False), (0, True), (3, True), (5, True)])
 def test_each_fault_has_one_alert_for_as_long_as_it_stands(tmp_path, seed, modelled):
     with Rig(tmp_path, TABLE, forked=True) as rig:
         play = Play(rig, seed, train_two() if modelled else [None, None])

@@ -224,4 +224,5 @@ class _Training:
         part["baselines"] = {name: own for name, own in known.items() if own[-1].any()}
         part["learned until"] = {log.asset: float(log.frames["t"][-1]) for log in logs}
         del part["tracing"]
-        self.model = model.with_part("library", library) if library else model
+        model = model.with_part("library", library) if library else model
+        self.model = model.trained_under(self.config)
