@@ -48,8 +48,7 @@ def train(
     from monitor.ground import training
 
     config = _config(config)
-    model, report = training.train(config, _healthy(config, logs, asset))
-    return model, report
+    return training.train(config, _healthy(config, logs, asset))
 
 
 def scan(

@@ -109,11 +109,12 @@ def await_span(bank: np.ndarray, source: np.ndarray, rate: float) -> None:
 
 
 @step
-def forget_calm(bank: np.ndarray, lowest: float) -> None:
-    """Hold the mean above `lowest`, so that a long calm does not delay what follows it."""
+def forget_calm(bank: np.ndarray, least: np.ndarray) -> None:
+    """An energy is far below zero where a `least` change is set. That must not delay a fault."""
     for block in range(blocks(bank.shape[1])):
         c = lanes(block)
-        bank[at.TOTAL, c] = maximum(bank[at.TOTAL, c], lowest * bank[at.WEIGHT, c])
+        lowest = pick(least[c] > 0, -CALM * bank[at.WEIGHT, c], -np.inf)
+        bank[at.TOTAL, c] = maximum(bank[at.TOTAL, c], lowest)
 
 
 @step

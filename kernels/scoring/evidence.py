@@ -8,7 +8,7 @@ from kernels.detectors import statistic as row
 from kernels.detectors.ewma import await_span, forget_calm, outlier_cap, smooth, summarise
 from kernels.scoring import state as at
 from kernels.scoring.state import Asset, Calibration, Plan, Work
-from kernels.tuning import CALM, LEAP
+from kernels.tuning import LEAP
 
 
 @step
@@ -84,7 +84,7 @@ def weigh(
             elif pace.energy or spec.wear:
                 await_span(bank, source, pace.frames * pace.rate)
             if pace.energy:
-                forget_calm(bank, -CALM)
+                forget_calm(bank, plan.columns[at.LEAST])
             bank[row.TOP, 0] = summarise(bank, either, threshold, pace.frames * seconds, by_raw)
             if not spec.smooths and learn and bank[row.TOP, 0] < 1:
                 dispatch.learn(spec.kind, (bank, _state(asset.pool, plan.table, k), frame))

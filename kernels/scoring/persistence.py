@@ -152,7 +152,8 @@ def _begin(
     if plan.columns[at.LEAST, c] and not is_energy(source):  # it is often found at a peak
         doubt = math.sqrt(spread * spread + work.sources[finding.watch, row.UNSURE, c])
         most = max(BASE_STEP * plan.columns[at.LEAST, c], LEAST_FRAMES * doubt)
-        finding.proof_size = min(max(finding.proof_size, -most), most)
+        least = min(max(abs(finding.proof_size), work.least[at.PRESENT_LEAST, c]), most)
+        finding.proof_size = math.copysign(least, finding.proof_size)
     relapsed = asset.filters[at.SINCE_END, c] < max(LONG_TIME, WARM_UP * seconds)
     finding.patience = min(2 * finding.patience, MOST_PATIENCE) if relapsed else 1.0
     finding.score, finding.proof, finding.seconds = max(work.tally[BEST, c], 1.0), 0.0, 0.0
@@ -188,8 +189,13 @@ def _follow(
         variance = min(memory, time / seconds) / precision
         variance += source[row.UNSURE, c] * time / seconds / LEAST_FRAMES
         odds = min(max(size * (size / 2 - x) / variance, -PROOF), PROOF * seconds / time)
+        if energy and plan.columns[at.LEAST, c] and not tally[ENERGY, c]:
+            odds = PROOF * seconds / time  # or each change of power would undo minutes of calm
         returned = tally[QUICK, c] >= 1 and abs(x) * math.sqrt(precision) > 1
         returned &= abs(x) > CALM * abs(finding.amount)  # a gross fault's EWMA rings on
+        swung = x * size < 0 and abs(x) > abs(finding.amount) and x * x * precision > DEVIATIONS**2
+        if swung and not energy:  # on its way back it will pass for healthy
+            finding.patience = max(finding.patience, 2.0)
         brief = findings[0].t - finding.onset < max(BAND[1], seconds) / plan.settings[0].scale
         if brief and finding.proof > PROOF / 4 and plan.columns[at.LEAST, c]:
             finding.patience = MOST_PATIENCE  # no engine recovers so soon, but a loose probe does

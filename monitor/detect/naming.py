@@ -79,7 +79,9 @@ class Naming:
         odds: Odds | None, alert: Alert,
     ) -> bool:  # fmt: skip
         """Bring an alert's diagnosis up to date. Returns whether it has changed."""
-        own = [f for f in alert.findings.values() if f.cause != FOREST or not alert.diagnosis]
+        own = list(alert.findings.values())
+        if alert.diagnosis:  # only a fault that still shows can tell more of itself
+            own = [finding for finding in own if finding.cause != FOREST and finding.score > 0]
         if alert.kind != "anomaly" or all(finding.phase != FIRM for finding in own):
             return False
         story = ""

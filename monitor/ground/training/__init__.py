@@ -16,6 +16,7 @@ from kernels.tuning import (
     FOLDS,
     LEAST_FRAMES,
     ONE_FRAME,
+    RELEASE,
     TAIL,
     TICK,
     WANDER_TAILS,
@@ -147,8 +148,10 @@ class _Training:
         if self.votes is not None:
             self.usual = float(np.median(self.votes))
             above, room = np.maximum(self.votes - self.usual, 0), 1 - self.usual
-            lowest = ONE_FRAME if unnamed else CALM  # no least change then steadies its windows
-            series.append(Series(above, FOREST_SHARE / total, True, 1, 0, lowest * room, room))
+            # Like the others' floors, it falls as its share rises. A least change steadies it.
+            share, floors = FOREST_SHARE / total, [RELEASE if unnamed else ONE_FRAME, CALM]
+            lowest = float(np.interp(share, [0, 1], floors))
+            series.append(Series(above, share, True, 1, 0, lowest * room, room))
         frames = sum(map(len, self.record.logs))
         self.thresholds = set_thresholds(series, self.budget * len(scores) / frames)
         self.able, self.gross = able, places[self.thresholds.gross]
