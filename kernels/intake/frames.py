@@ -10,6 +10,7 @@ from kernels.intake.clock import STEPS
 from kernels.intake.gates import check_gates
 from kernels.intake.sensors import check_sensors
 from kernels.intake.state import Asset, Frames, Plan
+from kernels.simd import flat
 from kernels.tuning import FLIGHT_GAP, LEAP, LEAST_FRAMES, RUN_FACTOR, SETTLE
 
 
@@ -79,6 +80,11 @@ def _settled(settling: np.ndarray, running: int, unseen: float, seconds: float) 
 
 
 @step
+def _usual_gap(plan: Plan, asset: Asset, c: int) -> float:
+    return max(plan.sensors[c].usual_gap, asset.health[c].gap, asset.health[c].longest_gap / 2)
+
+
+@step
 def close_frame(plan: Plan, asset: Asset, out: Frames) -> None:
     """Add the frame in the making to `out`. The head of the findings counts the frames."""
     clock, readings, head = asset.clock[0], asset.readings, out.findings[0]
@@ -93,18 +99,22 @@ def close_frame(plan: Plan, asset: Asset, out: Frames) -> None:
     frame.row, frame.decided = clock.frame_row - clock.counter + head.row, head.row
     frame.running, frame.flying, clock.running = running, flying, running
     frame.judged = _settled(asset.settling, running, unseen, clock.step)
-    for c in range(readings.shape[1]):
+    values, counts, noise = data[at.VALUE], data[at.READINGS], data[at.NOISE]
+    for c in range(len(values)):
         health, count, value = asset.health[c], readings[at.COUNT, c], readings[at.LAST, c]
-        if count > 1 and readings[at.CHANGED, c] and c < plan.settings[0].numbers:
-            value = readings[at.TOTAL, c] / count
+        noise[c] = np.nan
+        if count > 1:
+            noise[c] = readings[at.SCATTER, c] / (2 * count - 2)
+            if readings[at.CHANGED, c] and c < plan.settings[0].numbers:
+                value = readings[at.TOTAL, c] / count
         if count:
             readings[at.LARGEST, c] = max(readings[at.LARGEST, c], abs(value))
-        usual = max(plan.sensors[c].usual_gap, health.gap, health.longest_gap / 2)
-        if health.fault or c == suspect or health.since > 2 * usual or (unseen and not count):
-            value, count = np.nan, 0.0
-        data[at.VALUE, c], data[at.READINGS, c] = value, count
-        data[at.NOISE, c] = readings[at.SCATTER, c] / (2 * count - 2) if count > 1 else np.nan
-        for field in range(at.TOTAL, at.LARGEST):
-            readings[field, c] = 0.0
+        lapsed = not count and (unseen > 0 or health.since > 2 * _usual_gap(plan, asset, c))
+        if health.fault or c == suspect or lapsed:
+            value, count, noise[c] = np.nan, 0.0, np.nan
+        values[c], counts[c] = value, count
+    sums = flat(readings[at.TOTAL : at.LARGEST])
+    for k in range(len(sums)):
+        sums[k] = 0.0
     head.frame += 1
     clock.filled = 0

@@ -50,6 +50,8 @@ def learn_levels(
         levels[at.WEIGHT, regime, c] += precision
         levels[at.SECONDS, regime, c] += where(own, seconds)
         own = own & (adopted | ~flags[at.HOLD, c]) & (levels[at.LEARNED, regime, c] < longest)
+        if not some(own):
+            continue
         error = variance * calibration.noise[at.MEMORY, c]
         gain = where(own, pick(unknown, 1.0, doubt / (doubt + error)))
         levels[at.LEVEL, regime, c] += gain * (x - levels[at.LEVEL, regime, c])

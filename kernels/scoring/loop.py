@@ -64,7 +64,8 @@ def _fill_sources(
     if own.run_for < LONG_TIME:  # no training has seen many starts
         strange = max(strange, MOST_STRANGE * math.exp(-own.run_for / LEAP))
     sources.allow_for_start(plan, asset, work, started, own.age > LEAP and own.frames > 1, seconds)
-    sources.measure_motion(plan, asset, work, started, seconds)
+    if plan.settings[0].numbers > plan.settings[0].monitored:
+        sources.measure_motion(plan, asset, work, started, seconds)
     for block in range(count):
         c = lanes(block)
         sources.widen(plan, work, strange, c)

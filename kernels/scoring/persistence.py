@@ -84,7 +84,7 @@ def tell(plan: Plan, asset: Asset, findings: np.ndarray, c: int, phase: int) -> 
     if finding.watch == row.PAST or math.isnan(line.expected):
         line.expected = asset.readings[at.READING, c] - line.amount
     line.observed = asset.readings[at.READING, c] if cause == NOISE else line.expected + line.amount
-    finding.unreported = 0.0
+    finding.unreported, finding.told = 0.0, abs(finding.amount) * (phase == FIRM)
 
 
 @step
@@ -230,13 +230,17 @@ def _follow(
                 if plan.links[at.ENGINE, other] == plan.links[at.ENGINE, c] and other != c:
                     asset.filters[at.START, other] = 1.0
     ended = finding.proof >= PROOF * (1 - 1e-6)
-    if ended or (finding.unreported >= PROOF_TIME and work.flags[at.PRESENT, c]):
+    firm = finding.proof < PROOF / 4 and work.flags[at.HIGH, c] == finding.regime
+    plain = not precision or abs(x) > CALM * abs(finding.amount)
+    firm &= tally[ENERGY, c] > 0 if energy else plain
+    # An old finding changes slowly, so it is told less often, unless it has grown.
+    age = (findings[0].t - finding.onset) * plan.settings[0].scale
+    due = finding.unreported >= min(age / 8, LONG_TIME / 2) or (firm and not finding.told)
+    due |= abs(finding.amount) > (1 + CALM) * finding.told > 0
+    if ended or (due and finding.unreported >= PROOF_TIME and work.flags[at.PRESENT, c]):
         if tally[BEST, c] >= 1:
             finding.statistic = finding.statistic if energy else int(tally[ROW, c])
         finding.score = tally[BEST, c]
-        firm = finding.proof < PROOF / 4 and work.flags[at.HIGH, c] == finding.regime
-        plain = not precision or abs(x) > CALM * abs(finding.amount)
-        firm &= tally[ENERGY, c] > 0 if energy else plain
         tell(plan, asset, findings, c, ENDED if ended else FIRM if firm else FADING)
     if ended:
         finding.open, asset.filters[at.SINCE_END, c] = 0, 0.0

@@ -57,12 +57,18 @@ def allow_for_start(
     for k in range(settings.blamable if started else 0):
         if started >> plan.links[at.ENGINE, k] & 1 and plan.columns[at.SETTLES, k]:
             starts[k] = 1.0 if again and plan.links[at.GROUP, k] >= 0 else np.nan
+    recent = False
+    for block in range(blocks(settings.width)):
+        variance[lanes(block)] = 0.0
+        recent |= some(starts[lanes(block)] != 0)
+    if not recent:
+        return
     for block in range(blocks(settings.width)):
         c = lanes(block)
         start, base = starts[c], in_regime(asset.levels, at.BASE, work.flags[at.HIGH, c], c)
         first = pick(work.flags[at.FOUND, c], 0.0, work.signals[at.SPLIT, c] - base)
         kept = maximum(1 - seconds / maximum(plan.columns[at.SETTLES, c], LAGS[2]), 0)
-        faded = pick(abs(start) <= 1e-6, 0.0, start * kept)
+        faded = pick(abs(start) <= 1e-3, 0.0, start * kept)
         starts[c] = start = pick((start != start) & work.flags[at.FRESH, c], first, faded)
         variance[c] = where(start == start, abs(start))
     for d in range(len(plan.directions)):

@@ -110,10 +110,11 @@ LEARNER = record(
 )
 # `watch` is the source that shows whether it stands, and `proof_size` what it must fall from.
 # `calm` is the seconds for which a finding of low power has shown nothing at high power.
+# `told` is its amount at the last report, if that was firm.
 # `adopted` is set while a finding waits for its reference to be learned, and `healthy` is
 # what its channel was then expected to read.
 FINDING_STATE = record(
-    "onset amount proof_size energy proof patience seconds calm unreported score healthy",
+    "onset amount proof_size energy proof patience seconds calm unreported told score healthy",
     "open statistic watch regime adopted",
 )
 COVERAGE = record("running watched recent", "blind")

@@ -94,6 +94,10 @@ class Library:
         self._members = [Member(section(members, name), symptoms.width, count) for name in members]
         self._fuser = Fuser(section(part, "fuser"), len(members), count)
         self._places = {column.name: c for c, column in enumerate(columns)}
+        self._moves = {
+            name: {quantity for effect in fault.effects for quantity in effect.quantity}
+            for name, fault in config.faults.items()
+        }
 
     def name(
         self, alert: Alert, others: Collection[str], window: np.ndarray, high: int
@@ -107,9 +111,14 @@ class Library:
         )
         opinions = np.stack([member(features) for member in self._members], axis=1)
         cylinders = list(self._symptoms.members[engine]) or [0]
-        return dict(zip(self.labels, self._fuser(opinions)[0].tolist(), strict=True)), cylinders[
-            first[0]
-        ]
+        odds = dict(zip(self.labels, self._fuser(opinions)[0].tolist(), strict=True))
+        channels = self._config.channels
+        named = (f.channels[0] for f in alert.findings.values() if f.channels[0] in channels)
+        seen = {channels[name].quantity for name in named}
+        for name in odds.keys() & self._moves.keys():
+            if seen.isdisjoint(self._moves[name]):  # it would not have raised this alert
+                odds["unknown"] = odds.pop(name) + odds.get("unknown", 0)
+        return odds, cylinders[first[0]]
 
     def story(self, alert: Alert, name: str, odds: float, cylinder: int, window: np.ndarray) -> str:
         """What a mechanic needs: where, what has moved by how much, since when, and what to do."""

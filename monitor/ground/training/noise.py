@@ -148,7 +148,9 @@ def measure_nulls(
         if row.BASELINE <= source <= row.HIGH:
             mean = centred(ticks, mean, 1 / error**2)
         z = but_the_noisiest(ticks, mean / error) if energy else mean / error
-        nulls[k] = np.maximum(null_deviation(z, energy), np.where(flat | energy, 1.0, 0.3))
+        # A short log's own level takes up part of its noise, which a long flight's will not.
+        white = energy or (row.LEVEL <= source <= row.HIGH and not statistic.wear)
+        nulls[k] = np.maximum(null_deviation(z, energy), np.where(flat | white, 1.0, 0.3))
         nulls[k, np.isfinite(mean).sum(axis=0) < WARM_UP / 2] = NEVER
         nulls[k, blamable:] = NEVER if energy else nulls[k, blamable:]
     return nulls
