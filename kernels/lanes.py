@@ -95,7 +95,12 @@ def _emit_write(context: Any, builder: Any, signature: Any, array: Any, index: A
     address = _address(context, builder, signature, array, index)
     widen = builder.zext if signature.args[0].dtype == types.boolean else builder.fpext
     stored = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
-    builder.store(widen(spread(builder, x, LANES), stored), address, align=1)
+    x = spread(builder, x, LANES)
+    if (
+        x.type.element == ir.FloatType()
+    ):  # or a `pick` becomes a masked store, which AMD does slowly
+        x = call(builder, "arithmetic.fence", x)
+    builder.store(widen(x, stored), address, align=1)
 
 
 def _written(array: Any, index: Any, value: Any) -> Any:

@@ -47,10 +47,10 @@ def _regressors(
 
 @step
 def _dot(a: np.ndarray, b: np.ndarray, c: Lanes) -> Any:
-    sums = filled(0)
+    even = odd = filled(0)  # two sums, so that neither waits
     for i in range(len(b)):
-        sums = sums + a[i, c] * b[i, c]
-    return sums
+        even, odd = odd, even + a[i, c] * b[i, c]
+    return even + odd
 
 
 @step

@@ -13,7 +13,7 @@ from monitor.events import Event
 
 LETTERS = {"limit": "l", "anomaly": "a", "sensor": "s", "code": "c", "shutdown": "d"}
 PLAIN = ("step", "flight", "silent", "sample", "raised")
-Diagnose = Callable[[Alert], bool]  # brings its diagnosis up to date, and says if that changed
+Diagnose = Callable[[Alert, bool], bool]  # see `Naming.name`
 
 
 @dataclass
@@ -151,8 +151,11 @@ class Incidents:
                     events.append(self._tell(alert, "raised", t, sample))
                 events.append(self._tell(alert, "cleared", t, sample, note))
                 continue
-            renamed = diagnose is not None and diagnose(alert)
-            if alert.has_news(t, self.config.time_scale, closing) or renamed:
+            news = alert.has_news(t, self.config.time_scale, closing)
+            if diagnose is not None:
+                news |= diagnose(alert, news)
+                news |= alert.urgent and alert.has_news(t, self.config.time_scale, closing)
+            if news:
                 events.append(self._tell(alert, "updated" if alert.last else "raised", t, sample))
         if any(finding.kind == "sensor" for finding in findings):
             events += self.mark(self.silent, t, sample)

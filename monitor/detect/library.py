@@ -1,5 +1,6 @@
 """Names a fault from the library, by what the statistics show of the engine's quantities."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
@@ -68,7 +69,8 @@ class Symptoms:
         """For `windows[ticks]` and a `blamed` column: the features, and the cylinder's place."""
         ticks, every = len(windows), np.arange(len(windows))
         shown = np.zeros((ticks, len(self._columns) + 1, len(self.windows)), np.float32)
-        shown[:, :-1] = np.nan_to_num(windows[:, self.windows, : len(self._columns)]).swapaxes(1, 2)
+        shown[:, :-1] = windows[:, self.windows, : len(self._columns)].swapaxes(1, 2)
+        shown[np.isnan(shown)] = 0
         shown[:, :-1, : len(SHIFTS)] /= self._sizes[:, None]
         shown[:, :, len(SHIFTS) :] = 4 * np.maximum(shown[:, :, len(SHIFTS) :], 0)
         shown[:, list(hidden)] = 0
@@ -137,7 +139,7 @@ class Library:
                 )
                 if c is not None and self._columns[c].name not in moved:
                     views = window[self._symptoms.windows[[2, 1]], c] * self._columns[c].unit
-                    size = float(np.nan_to_num(views[0] if np.isfinite(views[0]) else views[1]))
+                    size = next(filter(math.isfinite, views.tolist()), 0.0)
                     steady = effect.form in ("step", "ramp")
                     if steady and size * sum(effect.size) > 0:
                         moved[self._columns[c].name] = size

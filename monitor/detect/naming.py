@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernels.findings import FIRM
-from kernels.tuning import PROOF_TIME
+from kernels.tuning import LONG_TIME, SURE
 from monitor.config import Config
 from monitor.detect.alert import Alert
 from monitor.detect.columns import Column
@@ -76,9 +76,12 @@ class Naming:
 
     def name(
         self, memory: Memory, incidents: Incidents, scored: Scored, report: Report,
-        odds: Odds | None, alert: Alert,
+        odds: Odds | None, alert: Alert, news: bool,
     ) -> bool:  # fmt: skip
-        """Bring an alert's diagnosis up to date. Returns whether it has changed."""
+        """Bring an alert's diagnosis up to date, if it is old or there is other `news`.
+
+        Returns whether it has changed.
+        """
         own = list(alert.findings.values())
         if alert.diagnosis:  # only a fault that still shows can tell more of itself
             own = [finding for finding in own if finding.cause != FOREST and finding.score > 0]
@@ -87,7 +90,9 @@ class Naming:
         story = ""
         if self._library and (not odds or max(odds, key=odds.__getitem__) == "unknown"):
             age, rested = report.t - alert.onset, report.t - alert.diagnosed
-            if alert.diagnosis and 0 <= rested < min(age / 8, 8 * PROOF_TIME):
+            sure = bool(alert.diagnosis) and alert.diagnosis[0]["probability"] >= SURE
+            wait = age / 2 if sure and not alert.challenger[1] else age / 8
+            if alert.diagnosis and not news and 0 <= rested < min(wait, 2 * LONG_TIME):
                 return False  # an old alert's symptoms change slowly
             windows, high = memory.windows, memory.high
             if (tick := int(np.searchsorted(scored.ticks[:, 0], report.frame, "right")) - 1) >= 0:
