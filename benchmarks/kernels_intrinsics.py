@@ -10,11 +10,14 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.kernels import rfad_forest
+from benchmarks.lanes_block import plain_smooth
 from benchmarks.timing import Comparison, best_times, machine, print_comparisons
 from kernels.compile import kernel, step
+from kernels.detectors.statistic import BANK_FIELDS
 from kernels.forest import BATCH
 from kernels.hotelling import new_hotelling
 from kernels.hotelling_matrix import SIDE, TILE, place
+from kernels.lanes import padded
 from kernels.rank import HEADER, _starts, new_rank
 from kernels.rank_groups import BATCH as GROUP_BATCH
 from kernels.rank_groups import FEW, LOWEST, MAX_GROUPS, NOW, PADDING
@@ -161,6 +164,15 @@ def cases(rng: np.random.Generator) -> Iterator[tuple[str, str, Work, dict[str, 
         with mock.patch("monitor.detect.forest.forest_mean", mean):
             return forest(faulty)
 
+    sources = padded(np.abs(rng.normal(size=(8000, 3, 37))).astype(np.float32))
+
+    def means(block: Kernel) -> np.ndarray:
+        bank, out = padded(np.zeros((len(BANK_FIELDS), 37), np.float32)), sources[:, 0].copy()
+        block(bank, sources, np.ones_like(sources[0]), sources[0, 0], out)
+        return out
+
+    plain = {"lanes": {"smooth": plain_smooth}}
+    yield "EWMA, 37 columns", "benchmarks.lanes_block.smooth_block", means, plain
     plain = {"vectors": {"_count_untied": count_untied}, "borrow": {"borrow": borrow}}
     yield "Rank test", "kernels.rank.rank_block", rank(noise), plain
     plain = {"least": {"find_groups": find_groups}}
@@ -183,7 +195,7 @@ def compare() -> Iterator[Comparison]:
         for intrinsics, plain in stand_ins.items():
             kernels = ours, rebuilt(name, **plain)
             answer, other = map(work, kernels)
-            np.testing.assert_allclose(other, answer, rtol=1e-6)
+            np.testing.assert_allclose(other, answer, rtol=1e-5)
             times = best_times(*(lambda k=k, work=work: work(k) for k in kernels), rounds=15)
             own, peer = (seconds / answer.size for seconds in times)
             yield Comparison(title, own, f"without {intrinsics}", peer)

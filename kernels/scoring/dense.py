@@ -5,7 +5,7 @@ import numpy as np
 from kernels.compile import step
 from kernels.lanes import blocks, filled, lanes, maximum, padded, whole_blocks
 
-TILE = 64  # rows at a time, so that a wide matrix is read nearly in order
+WIDE, TILE = 128, 8  # a wider matrix is taken a few rows at a time, so as to read it in order
 
 
 def padded_network(hidden: np.ndarray, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -17,8 +17,9 @@ def padded_network(hidden: np.ndarray, output: np.ndarray) -> tuple[np.ndarray, 
 @step
 def add_product(features: np.ndarray, weights: np.ndarray, first: int, out: np.ndarray) -> None:
     """out += features @ weights[first:]. Four sums run side by side, so that none waits."""
-    for start in range(0, len(features), TILE):
-        count = np.uint64(min(TILE, len(features) - start))
+    tile = TILE if weights.shape[1] > WIDE else WIDE
+    for start in range(0, len(features), tile):
+        count = np.uint64(min(tile, len(features) - start))
         x, rows = features[start:], weights[first + start :]
         for block in range(blocks(weights.shape[1])):
             j = lanes(block)

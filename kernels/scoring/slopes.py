@@ -129,5 +129,8 @@ def learn_past(
     own.slots = (own.slots + 1) % (len(asset.queue) - 1)
     oldest = asset.queue[own.slots]
     for block in range(blocks(plan.settings[0].monitored)):
-        _learn(plan, calibration.noise, asset.slopes, work, oldest, tick, lanes(block))
-        oldest[SUM, lanes(block)] = oldest[WEIGHT, lanes(block)] = 0.0
+        c = lanes(block)
+        _learn(plan, calibration.noise, asset.slopes, work, oldest, tick, c)
+        oldest[SUM, c] = oldest[WEIGHT, c] = 0.0
+        # The offset takes up a stand-in's error, and is that wrong when the channel comes back.
+        asset.slopes[0, 0, c] = maximum(asset.slopes[0, 0, c], work.row[at.PEER_UNSURE, c])

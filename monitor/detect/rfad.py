@@ -16,16 +16,15 @@ from monitor.model import Part, array
 class RfadFeatures:
     """A tick as the forest sees it: windows of each column, conditions, categories, decayed codes.
 
-    A forest with no windows sees each channel's residual in their place. NaN is no reading. A
-    condition is clipped to its usual range. A category is its place among the values seen in
-    training; any other value is one past them if it is monitored, and otherwise no reading.
+    NaN is no reading. A condition is clipped to its usual range. A category is its place among the
+    values seen in training; any other is one past them if it is monitored, and else no reading.
     """
 
     def __init__(self, config: Config, part: Part, columns: list[Column]) -> None:
         self._codes = CodeFeatures.from_part(part)
         self._windows = array(part, "windows", np.int64, None)
         self._monitored, self._columns = len(config.monitored), len(columns)
-        watched = [column.name for column in columns] * len(self._windows) or config.monitored
+        watched = [column.name for column in columns] * len(self._windows)
         others = config.names[self._monitored :]
         self.watched, self.names = len(watched), (*watched, *others, *self._codes.names)
         self.is_condition = np.zeros(len(self.names), bool)
@@ -48,11 +47,8 @@ class RfadFeatures:
         """float32[ticks, features]. Call it on every block of an asset, in order."""
         frames = scored.ticks[:, 0]
         out = np.zeros((len(frames), len(self.names)), np.float32)
-        if len(self._windows):
-            shown = scored.windows[:, self._windows, : self._columns]
-            out[:, : self.watched] = shown.reshape(len(frames), self.watched)
-        else:
-            out[:, : self.watched] = scored.residuals[frames]
+        shown = scored.windows[:, self._windows, : self._columns]
+        out[:, : self.watched] = shown.reshape(len(frames), self.watched)
         out[:, self.watched : self._channels] = scored.values[frames, self._monitored :]
         out[:, self._conditions] = out[:, self._conditions].clip(*self._usual)
         if self.levels:

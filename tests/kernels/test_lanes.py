@@ -35,7 +35,7 @@ def test_formulas(run):
     np.testing.assert_allclose(out[[0, 1, 4]], [chosen, clipped, gathered], atol=1e-6)
     np.testing.assert_allclose(out[2], np.exp(8 * a), rtol=1e-3)
     np.testing.assert_allclose(out[3], np.log(abs(1e3 * a)), atol=0.01)
-    np.testing.assert_allclose(out[5], 1 + a.reshape(3, -1).max(axis=1).repeat(v.LANES))
+    np.testing.assert_allclose(out[5], 1 + a.reshape(-1, v.LANES).max(axis=1).repeat(v.LANES))
     assert (wide == a).all() and (flags == (a > 0)).all()
 
 

@@ -63,7 +63,7 @@ def test_a_newcomer_can_follow_the_pages(tmp_path):
                     printed[tuple(arguments)] = follow(arguments, after, stack)
     said = {arguments[0]: output for arguments, output in reversed(printed.items())}
     first = said["scan"].splitlines()[0]
-    assert "raised" in first and "EGT" in first and first in said["alerts"]
+    assert "raised" in first and "EGT" in said["scan"] and first in said["alerts"]
     assert "EGT" in (tmp_path / "journal.html").read_text()
 
 

@@ -65,6 +65,8 @@ class TrainingReport:
             f"with {self.alerts} alert{'s' * (self.alerts != 1)}.",
             f"Verified, at 95%: no more than one false alert in {self._stretch(self.verified)}.",
         ]
+        if self.checked < self.judged:
+            lines.insert(1, "To keep memory flat, it was fitted to an even share of them.")
         if self.verified < self.budget:
             lines.append(
                 f"Extrapolated from there to the budget of one in {self._stretch(self.budget)}. "
