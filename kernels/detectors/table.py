@@ -22,7 +22,7 @@ TABLE = (
     Statistic("rank.high", rank, "high power", 10, 1, 1, every=15),
     Statistic("rank.flights", rank, "high flight", 0, 1, 1, windows=(20, 5, 0)),
     Statistic("t2.frame", t2, "level", 0, 1, 1, model=False),
-    Statistic("t2", t2, "level", 20, 2, 2, every=20),
+    Statistic("t2", t2, "level", 20, 2, 2, every=10),
     Statistic("t2.past", t2, "past", 20, 4, 2, every=10),
     Statistic("t2.flights", t2, "high flight", 0, 1, 1),
 )

@@ -68,8 +68,8 @@ def _tally(plan: Plan, calibration: Calibration, asset: Asset, work: Work) -> No
             tally[POOLED, c] += score * score
             if is_energy(spec.source):
                 tally[ENERGY, c] = max(tally[ENERGY, c], score)
-            elif spec.span <= BAND[1] and spec.source == row.LEVEL and not spec.windowed:
-                tally[QUICK, c] = max(tally[QUICK, c], score)
+            elif spec.span <= BAND[1] and spec.source == row.LEVEL and work.paces[k].frames == 1:
+                tally[QUICK, c] = max(tally[QUICK, c], score * (not spec.windowed))
 
 
 @step
