@@ -267,6 +267,27 @@ def _is_another_fault(asset: Asset, work: Work, c: int, seconds: float) -> bool:
 
 
 @step
+def _true_cause(plan: Plan, asset: Asset, work: Work, c: int) -> int:
+    """A channel seems to leave its peers when one of them moves. The conditions say which has."""
+    seeming, cause, level = mean(asset.bank[int(work.tally[ROW, c])], c), c, -1
+    for k in range(len(plan.table)):
+        spec = plan.table[k]
+        level = k if level < 0 and spec.smooths and spec.source == row.LEVEL else level
+    if level < 0:
+        return c
+    bank = asset.bank[level]
+    most = max(2 * abs(bank[row.RAW, c]), LEAST_FRAMES)
+    for peer in range(plan.settings[0].monitored):
+        explains = 4 * plan.coupling[peer, c] * mean(bank, peer) ** 2 > seeming * seeming
+        free = work.flags[at.PRESENT, peer] and not work.flags[at.FOUND, peer]
+        if explains and free and abs(bank[row.RAW, peer]) > most:
+            cause, most = peer, abs(bank[row.RAW, peer])
+    if cause != c and work.tally[BEST, cause] < RELEASE:
+        work.tally[ROW, cause], work.tally[AGE, cause] = level, work.tally[AGE, c]
+    return cause
+
+
+@step
 def mark_findings(plan: Plan, asset: Asset, work: Work) -> None:
     for c in range(plan.settings[0].blamable):
         finding, found = asset.findings[c], asset.findings[c].open != 0
@@ -296,6 +317,8 @@ def judge(
             near = tally[BEST, c] >= RELEASE and work.flags[at.PRESENT, c]
             if near and not asset.findings[c].open and tally[POOLED, c] > tally[POOLED, leader]:
                 leader = c
+        if plan.table[int(tally[ROW, leader])].source == row.PAST:
+            leader = _true_cause(plan, asset, work, leader)
         _begin(plan, asset, work, leader, seconds, findings)
         own.run -= 1  # another column of the same fault need not wait as long
     mark_findings(plan, asset, work)

@@ -193,3 +193,18 @@ def test_an_alert_from_taxiing_hides_no_fault_of_its_channel_in_cruise(piston_mo
     assert news[0]["t"] < flight.t[CRUISE + 60] and news[0]["evidence"]["escalation"]
     figures = news[0]["evidence"]["channels"]["EGT1"]
     assert figures["observed"] < figures["expected"] - 60
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slow_fault_is_not_blamed_on_a_channel_that_is_predicted_from_it(seed):
+    def log(seed, rows=3000):
+        """`b` follows `a` closely, and `c` is their half sum."""
+        values = noise(rows, 3, seed)
+        values[:, 1] = values[:, 0] + 0.1 * (values[:, 1] - 100)
+        values[:, 2] = values[:, :2].mean(axis=1) + 0.3 * (values[:, 2] - 100)
+        return values
+
+    config, values = configure("abc", detectors={"off": ["rfad"]}), log(100 + seed)
+    model = train(config, [block(log(k, 1500), asset=f"fleet{k}") for k in range(4)])[0]
+    values[2000:, seed % 2] += np.arange(1000) / 100
+    assert story(events(config, block(values), model=model))[0][2] == "ab"[seed % 2]
