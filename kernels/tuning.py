@@ -68,8 +68,8 @@ SURE = 0.6  # probability at which a diagnosis replaces another
 # Training
 FOLDS = 4  # each fold's model then sees most of the data
 FITTED_PEAKS = 12  # the fewest peaks that say how a tail falls
-CENSORED = 0.15  # share of those that count only as high, since a log may be unhealthy
-AIMS = (0.33, 0.9)  # shares of the budget to spend: the shorter the record, the less sure the rate
+CENSORED = 0.2  # share of those that count only as high, since a log may be unhealthy
+AIMS = (0.125, 0.9)  # shares of the budget to spend: the shorter the record, the less sure the rate
 WORTH = 0.9  # a more flexible fit must cut the held-out error to this share
 TAIL = 5.0  # degrees of freedom of real residuals, for robust fits
 WANDER_TAILS = (40.0, 10.0)  # the same for their means; and where no least change is known

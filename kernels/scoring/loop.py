@@ -20,13 +20,23 @@ from kernels.scoring.expected import doubt_conditions, expect
 from kernels.scoring.inputs import add_terms, bridge_gap, follow_inputs, standardise, take_inputs
 from kernels.scoring.learners import find_origins, follow_conditions
 from kernels.scoring.levels import learn_levels, measure_flight, start_flight
-from kernels.scoring.persistence import judge, mark_findings
+from kernels.scoring.persistence import forget_peers, judge, mark_findings
 from kernels.scoring.showing import describe, show_frame, show_scores, show_windows
 from kernels.scoring.slopes import compare_with_past, forget_offset, learn_past
 from kernels.scoring.split import mark_engines, split
 from kernels.scoring.state import Asset, Calibration, Plan, Scores, Work
 from kernels.simd import bits, lowest_bit
-from kernels.tuning import FLIGHT_GAP, LEAP, LONG_TIME, MOST_STRANGE, PROOF_TIME, RELEASE, TICK
+from kernels.tuning import (
+    DEVIATIONS,
+    FLIGHT_GAP,
+    LEAP,
+    LONG_TIME,
+    MOST_STRANGE,
+    OUTLIER,
+    PROOF_TIME,
+    RELEASE,
+    TICK,
+)
 
 LEARN, DECIDE, TRACE, END = 1, 2, 4, 8  # flags
 
@@ -88,7 +98,12 @@ def _forget_failed(plan: Plan, asset: Asset, work: Work, seconds: float) -> None
         asset.filters[at.WAS_PRESENT, c] = where(present, 1.0)
         asset.filters[at.SINCE_END, c] += seconds
         while gone:
-            clear_evidence(plan, asset, block * LANES + lowest_bit(gone), True)
+            k = block * LANES + lowest_bit(gone)
+            clear_evidence(plan, asset, k, True)
+            wild = asset.filters[at.AWAY, k] ** 2 > OUTLIER**2 * work.variances[at.SPLIT, k]
+            if wild and k < plan.settings[0].monitored and not plan.settings[0].learning:
+                asset.doubt[k] = DEVIATIONS  # it lingers in the lags
+                forget_peers(plan, asset, work, k, asset.filters[at.AWAY, k])
             gone &= gone - 1
 
 

@@ -88,24 +88,30 @@ def tell(plan: Plan, asset: Asset, findings: np.ndarray, c: int, phase: int) -> 
 
 
 @step
-def _quarantine(plan: Plan, asset: Asset, work: Work, c: int, age: float) -> None:
-    """Take a fault out of the lags, and drop what it has told the columns that lean on it."""
-    monitored, size = plan.settings[0].monitored, asset.findings[c].amount
+def forget_peers(plan: Plan, asset: Asset, work: Work, c: int, size: float) -> None:
+    """Drop what a column that is wrong by `size` has told the columns that lean on it."""
+    monitored, modelled = plan.settings[0].monitored, not plan.settings[0].learning
     group = plan.links[at.GROUP, c] if c < monitored else c
-    modelled = not plan.settings[0].learning
     for j in range(plan.settings[0].width):
         misled = (j == group and c < monitored) or j >= plan.settings[0].blamable
         if j < monitored:
             misled = group >= 0 and plan.links[at.GROUP, j] == group and c < monitored
             if modelled and c < monitored:
-                variance = work.variances[at.PEERS, j]
-                misled |= 4 * plan.coupling[c, j] * size * size > variance
+                misled |= 4 * plan.coupling[c, j] * size * size > work.variances[at.PEERS, j]
             if modelled and (misled or j == c):
                 forget_waiting(asset.queue, j)
         if misled and not asset.findings[j].open:
             for k in range(len(plan.table)):
                 if plan.table[k].source == row.PAST or j >= plan.settings[0].blamable:
                     asset.bank[k, row.TOTAL, j] = asset.bank[k, row.Z, j] = 0
+
+
+@step
+def _quarantine(plan: Plan, asset: Asset, work: Work, c: int, age: float) -> None:
+    """Take a fault out of its peers' evidence, and out of the lags."""
+    monitored, modelled = plan.settings[0].monitored, not plan.settings[0].learning
+    size = asset.findings[c].amount
+    forget_peers(plan, asset, work, c, size)
     if modelled and c < monitored and not is_energy(asset.findings[c].watch):
         size = max(size, asset.inputs[0, c] - plan.scaling[at.HIGHEST, c])
         size = min(size, asset.inputs[0, c] - plan.scaling[at.LOWEST, c])
@@ -152,8 +158,9 @@ def _begin(
     if plan.columns[at.LEAST, c] and not is_energy(source):  # it is often found at a peak
         doubt = math.sqrt(spread * spread + work.sources[finding.watch, row.UNSURE, c])
         most = max(BASE_STEP * plan.columns[at.LEAST, c], LEAST_FRAMES * doubt)
-        least = min(max(abs(finding.proof_size), work.least[at.PRESENT_LEAST, c]), most)
-        finding.proof_size = math.copysign(least, finding.proof_size)
+        least = work.least[at.PRESENT_LEAST, c] if finding.regime else most  # idling is too vague
+        size = min(max(abs(finding.proof_size), least), most)
+        finding.proof_size = math.copysign(size, finding.proof_size)
     relapsed = asset.filters[at.SINCE_END, c] < max(LONG_TIME, WARM_UP * seconds)
     finding.patience = min(2 * finding.patience, MOST_PATIENCE) if relapsed else 1.0
     finding.score, finding.proof, finding.seconds = max(work.tally[BEST, c], 1.0), 0.0, 0.0
@@ -193,6 +200,9 @@ def _follow(
             odds = PROOF * seconds / time  # or each change of power would undo minutes of calm
         returned = tally[QUICK, c] >= 1 and abs(x) * math.sqrt(precision) > 1
         returned &= abs(x) > CALM * abs(finding.amount)  # a gross fault's EWMA rings on
+        past = work.sources[row.PAST, row.VALUE, c]  # the conditions' model may have strayed
+        seen = past * past * work.sources[row.PAST, row.PRECISION, c] > DEVIATIONS**2
+        returned |= seen and past * size > 0 and abs(past) > abs(finding.amount) / 2
         swung = x * size < 0 and abs(x) > abs(finding.amount) and x * x * precision > DEVIATIONS**2
         if swung and not energy:  # on its way back it will pass for healthy
             finding.patience = max(finding.patience, 2.0)

@@ -34,12 +34,13 @@ MEMBER = 2 * BAND[1] / LAGS[2]  # of a group's error: what sets its members apar
 def widen(plan: Plan, work: Work, strange: float, c: Lanes) -> None:
     """Add to each signal's variance what the networks cannot know; and allow for idling."""
     floor = plan.columns[at.FLOOR, c] + 2 * work.row[at.EXTRA, c]
+    factor = pick(work.flags[at.HIGH, c], 1.0, plan.columns[at.IDLING, c])
+    wider = strange * pick(plan.columns[at.LEAST, c] > 0, factor, 1.0)  # idling has long tails
     for signal in range(len(work.signals)):
-        work.variances[signal, c] = strange * work.variances[signal, c] + floor
+        work.variances[signal, c] = wider * work.variances[signal, c] + floor
     lagging = MOTION_ERROR**2 * work.row[at.MOTION, c] * work.row[at.MOTION, c]
     for signal in range(at.DIFFERENCE):
         work.variances[signal, c] = maximum(lagging, work.variances[signal, c])
-    factor = pick(work.flags[at.HIGH, c], 1.0, plan.columns[at.IDLING, c])
     work.least[at.PRESENT_LEAST, c] = factor * work.least[at.USUAL_LEAST, c]
     work.least[at.PAST_LEAST, c] = factor * plan.columns[at.LEAST, c]
 
@@ -186,7 +187,8 @@ def allow_for_twins(plan: Plan, work: Work) -> None:
                 work.sources[k, UNSURE, c] += alike * (min(abs(other), most) / DEVIATIONS) ** 2
         for k in range(3):
             own, other = work.signals[at.BAND + k, c], work.signals[at.BAND + k, twin]
-            work.row[at.SHARED + k, c] = abs(other) if own * other > 0 else 0.0
+            shared = work.flags[at.FRESH, twin] and own * other > 0
+            work.row[at.SHARED + k, c] = abs(other) if shared else 0.0
 
 
 @step

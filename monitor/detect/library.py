@@ -118,7 +118,8 @@ class Library:
         named = (f.channels[0] for f in alert.findings.values() if f.channels[0] in channels)
         seen = {channels[name].quantity for name in named}
         for name in odds.keys() & self._moves.keys():
-            if seen.isdisjoint(self._moves[name]):  # it would not have raised this alert
+            partial = self._config.faults[name].cylinders and len(lead.channels) > 1
+            if partial or seen.isdisjoint(self._moves[name]):  # it would not have raised this alert
                 odds["unknown"] = odds.pop(name) + odds.get("unknown", 0)
         return odds, cylinders[first[0]]
 

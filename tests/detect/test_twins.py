@@ -15,7 +15,8 @@ from kernels.detectors import statistic as at
 from kernels.detectors.table import KINDS, TABLE
 from kernels.intake.state import NOISE
 from kernels.lanes import LANES, lanes, padded
-from kernels.scoring import dense, slopes, state
+from kernels.records import records
+from kernels.scoring import dense, persistence, slopes, state
 from kernels.scoring.self_calibration import caution, rare_deviate, smoothed_correlation
 from monitor.detect import statistics
 from monitor.detect.first_stage import FirstStage
@@ -212,3 +213,15 @@ def test_the_correlation_of_a_smoothed_channel(phi):
     response = lfilter([1], np.convolve([1, -phi], [1, -0.8]), np.arange(1000) == 0)
     wanted = response[5:] @ response[:-5] / (response @ response)
     assert smoothed_correlation(phi, 0.8, 5) == pytest.approx(wanted, abs=1e-3)
+
+
+@pytest.mark.parametrize(("moved", "coupling", "blamed"), [(6, 1, 0), (1, 1, 1), (6, 0.01, 1)])
+def test_a_channel_that_seems_to_leave_its_peers_yields_to_one_that_moved(moved, coupling, blamed):
+    rows = records(at.ROW, 2, smooths=1, source=[at.PAST, at.LEVEL])
+    bank, flags = np.zeros((2, len(at.BANK_FIELDS), 2)), np.zeros((state.FLAGS, 2), bool)
+    bank[:, at.WEIGHT], flags[state.PRESENT] = 1, True
+    bank[0, at.TOTAL, 1], bank[1, [at.TOTAL, at.RAW], 0] = -3, moved
+    settings = records(state.SETTINGS, monitored=2)
+    plan = SimpleNamespace(table=rows, settings=settings, coupling=coupling * (1 - np.eye(2)))
+    work = SimpleNamespace(flags=flags, tally=np.zeros((6, 2)))
+    assert persistence._true_cause(plan, SimpleNamespace(bank=bank), work, 1) == blamed

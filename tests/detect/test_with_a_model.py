@@ -195,16 +195,23 @@ def test_an_alert_from_taxiing_hides_no_fault_of_its_channel_in_cruise(piston_mo
     assert figures["observed"] < figures["expected"] - 60
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_a_slow_fault_is_not_blamed_on_a_channel_that_is_predicted_from_it(seed):
-    def log(seed, rows=3000):
-        """`b` follows `a` closely, and `c` is their half sum."""
-        values = noise(rows, 3, seed)
-        values[:, 1] = values[:, 0] + 0.1 * (values[:, 1] - 100)
-        values[:, 2] = values[:, :2].mean(axis=1) + 0.3 * (values[:, 2] - 100)
-        return values
+def test_a_dead_probe_on_one_twin_takes_no_noise_from_another_aircraft():
+    pair = {f"p{k}": {"quantity": "oil pressure", "engine": str(k)} for k in (1, 2)}
+    config = configure(pair, detectors={"off": ["rfad"]})
+    model = train(config, [block(noise(900, 2, k), asset=f"fleet{k}") for k in range(4)])[0]
+    values, other = noise(600, 2, 7), block(100 + 20 * (noise(600, 2, 8) - 100), asset="other")
+    values[200:, 1], values[:, 0] = np.nan, 100 + 5 * (values[:, 0] - 100)
+    alone, among = Pipeline(config, model), Pipeline(config, model)
+    for start in range(0, 600, 50):
+        among.process(other.cut(start, start + 50))
+        found, wanted = (p.process(block(values).cut(start, start + 50)) for p in (among, alone))
+        np.testing.assert_array_equal(found.scores, wanted.scores)
 
-    config, values = configure("abc", detectors={"off": ["rfad"]}), log(100 + seed)
-    model = train(config, [block(log(k, 1500), asset=f"fleet{k}") for k in range(4)])[0]
-    values[2000:, seed % 2] += np.arange(1000) / 100
-    assert story(events(config, block(values), model=model))[0][2] == "ab"[seed % 2]
+
+def test_a_glitch_in_training_does_not_excuse_a_dropout():
+    config, logs = configure("abc"), [noise(1500, 3, k) for k in range(5)]
+    logs[2][700:900, 0] += 200
+    model = train(config, [block(values, asset=f"fleet{k}") for k, values in enumerate(logs)])[0]
+    values = noise(400, 3, 9)
+    values[300:, 0] = np.nan
+    assert story(events(config, block(values), model=model)) == [("raised", "sensor", "a")]

@@ -58,6 +58,16 @@ def train(
     return training.model, training.report
 
 
+def _freedom(spec: np.record, unnamed: bool) -> float:
+    """Of the Student's t that a statistic's tail is taken to follow, where residuals wander."""
+    if unnamed:
+        precise = spec.windowed or (spec.source == PAST and spec.smooths)
+        return WANDER_TAILS[not precise]
+    if is_energy(spec.source):  # noise comes in bursts
+        return 2 * WANDER_TAILS[1]
+    return WANDER_TAILS[0] if spec.smooths else np.inf
+
+
 class _Training:
     """Keeps a model for each fold, and last the one that is fitted to every frame."""
 
@@ -139,11 +149,8 @@ class _Training:
             own.lowest, own.highest, own.normal = spec.lowest, spec.highest, bool(spec.smooths)
             if whole[k] and not spec.windowed:
                 own.freedom = 2 * len(self.fitting.flights)
-            elif wandering and unnamed and not spec.wear and not whole[k]:
-                precise = spec.windowed or (spec.source == PAST and spec.smooths)
-                own.freedom = WANDER_TAILS[not precise]
-            elif wandering and is_energy(spec.source):
-                own.freedom = 2 * WANDER_TAILS[1]  # noise comes in bursts
+            elif wandering and not spec.wear and not whole[k]:
+                own.freedom = _freedom(spec, unnamed)
             series.append(own)
         if self.votes is not None:
             self.usual = float(np.median(self.votes))

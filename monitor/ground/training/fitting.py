@@ -73,6 +73,8 @@ class Fitting:
     def fit_means(self) -> None:
         config, record, windows = self.config, self.record, self.config.detectors.rank
         shared = describe_sensors(config, record)
+        for name in ("usual gap", "absent limit", "same limit") if self.parts else ():
+            shared[name] = self.parts[-1][name]  # a glitch that was blanked is no healthy gap
         shared["groups"] = structure.find_groups(
             config, np.concatenate([log.fresh(config)[::4].copy() for log in record.logs])
         )
