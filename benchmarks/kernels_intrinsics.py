@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.kernels import rfad_forest
-from benchmarks.lanes_block import plain_smooth
+from benchmarks.lanes_block import plain_dense, plain_smooth
 from benchmarks.timing import Comparison, best_times, machine, print_comparisons
 from kernels.compile import kernel, step
 from kernels.detectors.statistic import BANK_FIELDS
@@ -171,6 +171,15 @@ def cases(rng: np.random.Generator) -> Iterator[tuple[str, str, Work, dict[str, 
         block(bank, sources, np.ones_like(sources[0]), sources[0, 0], out)
         return out
 
+    features, weights = rng.random((8000, 128), np.float32), padded(rng.random((129, 32), "f4"))
+
+    def layer(block: Kernel) -> np.ndarray:
+        out = np.empty((len(features), 32), np.float32)
+        block(features, weights, out)
+        return out
+
+    plain = {"lanes": {"dense": plain_dense}}
+    yield "Dense layer, 128 by 32", "benchmarks.lanes_block.dense_block", layer, plain
     plain = {"lanes": {"smooth": plain_smooth}}
     yield "EWMA, 37 columns", "benchmarks.lanes_block.smooth_block", means, plain
     plain = {"vectors": {"_count_untied": count_untied}, "borrow": {"borrow": borrow}}

@@ -1,4 +1,4 @@
-"""An EWMA of the table as a kernel of its own, and the same step as a plain loop."""
+"""Two steps that use lanes as kernels of their own, and the same steps as plain loops."""
 
 import math
 
@@ -7,6 +7,7 @@ import numpy as np
 from kernels.compile import kernel, step
 from kernels.detectors import statistic as at
 from kernels.detectors.ewma import TINY, smooth
+from kernels.scoring.dense import dense
 from kernels.tuning import STEEPNESS
 
 F = np.float32
@@ -42,3 +43,20 @@ def smooth_block(
         smooth(bank, sources[i], scale, least, 0.1, 0.5, 5.0, True)
         for c in range(len(least)):
             out[i, c] = bank[at.RAW, c]
+
+
+@step
+def plain_dense(features: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    bias = weights[len(features)]
+    for j in range(len(out)):
+        out[j] = bias[j]
+    for i in range(len(features)):
+        x, row = features[i], weights[i]
+        for j in range(len(out)):
+            out[j] += x * row[j]
+
+
+@kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1])")
+def dense_block(features: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(features)):
+        dense(features[i], weights, out[i])
