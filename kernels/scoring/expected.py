@@ -53,10 +53,8 @@ def _stand_in(
         lost += c >= settings.monitored and math.isnan(standard[c])
         faulty += c < settings.monitored and (math.isnan(standard[c]) or work.flags[at.FOUND, c])
     for c in range(settings.numbers):
-        at_fault, error = (
-            c < settings.monitored and work.flags[at.FOUND, c],
-            plan.scaling[at.STAND_IN, c],
-        )
+        at_fault = c < settings.monitored and work.flags[at.FOUND, c]
+        error = plan.scaling[at.STAND_IN, c]
         stopped = running != 0 and not running >> int(plan.scaling[at.OWNER, c]) & 1
         if not (math.isnan(standard[c]) or at_fault or stopped):
             continue

@@ -14,13 +14,14 @@ from kernels.records import typed
 from kernels.scoring import self_calibration as alone
 from kernels.scoring import sources
 from kernels.scoring import state as at
+from kernels.scoring.blame import forget_peers
 from kernels.scoring.coverage import check_coverage
 from kernels.scoring.evidence import clear_evidence, set_paces, weigh
 from kernels.scoring.expected import doubt_conditions, expect
 from kernels.scoring.inputs import add_terms, bridge_gap, follow_inputs, standardise, take_inputs
 from kernels.scoring.learners import find_origins, follow_conditions
 from kernels.scoring.levels import learn_levels, measure_flight, start_flight
-from kernels.scoring.persistence import forget_peers, judge, mark_findings
+from kernels.scoring.persistence import judge, mark_findings
 from kernels.scoring.showing import describe, show_frame, show_scores, show_windows
 from kernels.scoring.slopes import compare_with_past, forget_offset, learn_past
 from kernels.scoring.split import mark_engines, split

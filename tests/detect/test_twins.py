@@ -16,7 +16,7 @@ from kernels.detectors.table import KINDS, TABLE
 from kernels.intake.state import NOISE
 from kernels.lanes import LANES, lanes, padded
 from kernels.records import records
-from kernels.scoring import dense, persistence, slopes, state
+from kernels.scoring import blame, dense, slopes, state
 from kernels.scoring.self_calibration import caution, rare_deviate, smoothed_correlation
 from monitor.detect import statistics
 from monitor.detect.first_stage import FirstStage
@@ -224,4 +224,4 @@ def test_a_channel_that_seems_to_leave_its_peers_yields_to_one_that_moved(moved,
     settings = records(state.SETTINGS, monitored=2)
     plan = SimpleNamespace(table=rows, settings=settings, coupling=coupling * (1 - np.eye(2)))
     work = SimpleNamespace(flags=flags, tally=np.zeros((6, 2)))
-    assert persistence._true_cause(plan, SimpleNamespace(bank=bank), work, 1) == blamed
+    assert blame.true_cause(plan, SimpleNamespace(bank=bank), work, 1) == blamed
