@@ -10,7 +10,7 @@ from kernels.detectors.ewma import mean
 from kernels.scoring import state as at
 from kernels.scoring.evidence import is_energy
 from kernels.scoring.inputs import COUNT
-from kernels.scoring.slopes import forget_waiting
+from kernels.scoring.slopes import forget_offset, forget_waiting
 from kernels.scoring.state import Asset, Calibration, Plan, Work
 from kernels.tuning import (
     BAND,
@@ -107,3 +107,12 @@ def quarantine(plan: Plan, asset: Asset, work: Work, c: int, age: float) -> None
         size = min(size, asset.inputs[0, c] - plan.scaling[at.LOWEST, c])
         for lag in range(COUNT):
             asset.inputs[1 + lag, c] -= size * -math.expm1(-age / plan.lags[lag])
+
+
+@step
+def relearn_peers(plan: Plan, asset: Asset, work: Work, c: int) -> None:
+    """A channel has come back, whose peers have long been learning the error of its stand-in."""
+    forget_peers(plan, asset, work, c, asset.findings[c].amount)
+    for peer in range(plan.settings[0].monitored):
+        if plan.coupling[c, peer] and not asset.findings[peer].open:
+            forget_offset(asset.slopes, asset.queue, peer)

@@ -13,6 +13,7 @@ from kernels.scoring.blame import (
     ENERGY,
     QUICK,
     ROW,
+    relearn_peers,
 )
 from kernels.scoring.evidence import clear_evidence, is_energy
 from kernels.scoring.slopes import forget_offset
@@ -22,6 +23,7 @@ from kernels.tuning import (
     CALM,
     DEVIATIONS,
     GRAVE,
+    LEAP,
     LEAST_FRAMES,
     LONG_TIME,
     OUTLIER,
@@ -57,6 +59,7 @@ def follow_finding(
     source, energy = work.sources[finding.watch], is_energy(finding.watch)
     x, precision, size = source[row.VALUE, c], source[row.PRECISION, c], finding.proof_size
     finding.unreported += seconds
+    age = (findings[0].t - finding.onset) * plan.settings[0].scale
     if precision > 0 and work.flags[at.HIGH, c] == finding.regime:
         finding.seconds += seconds
         memory = calibration.noise[at.PEER_MEMORY if finding.watch == row.PAST else at.MEMORY, c]
@@ -81,11 +84,12 @@ def follow_finding(
         returned &= abs(x) > CALM * abs(finding.amount)  # a gross fault's EWMA rings on
         past = work.sources[row.PAST, row.VALUE, c]  # the conditions' model may have strayed
         seen = past * past * work.sources[row.PAST, row.PRECISION, c] > DEVIATIONS**2
+        seen &= age <= asset.own[0].frames * seconds  # its offset is of the flight of the onset
         returned |= seen and past * size > 0 and abs(past) > abs(finding.amount) / 2
         swung = x * size < 0 and abs(x) > abs(finding.amount) and x * x * precision > DEVIATIONS**2
         if swung and not energy:  # on its way back it will pass for healthy
             finding.patience = max(finding.patience, 2.0)
-        brief = findings[0].t - finding.onset < max(BAND[1], seconds) / plan.settings[0].scale
+        brief = age < max(BAND[1], seconds)
         if brief and finding.proof > PROOF / 4 and plan.columns[at.LEAST, c]:
             finding.patience = MOST_PATIENCE  # no engine recovers so soon, but a loose probe does
         if finding.adopted:
@@ -123,7 +127,6 @@ def follow_finding(
     plain = not precision or abs(x) > CALM * abs(finding.amount)
     firm &= tally[ENERGY, c] > 0 if energy else plain
     # An old finding changes slowly, so it is told less often, unless it has grown.
-    age = (findings[0].t - finding.onset) * plan.settings[0].scale
     due = finding.unreported >= min(age / 8, LONG_TIME / 2) or (firm and not finding.told)
     due |= abs(finding.amount) > (1 + CALM) * finding.told > 0
     if ended or (due and finding.unreported >= PROOF_TIME and work.flags[at.PRESENT, c]):
@@ -139,6 +142,8 @@ def follow_finding(
             asset.filters[at.START, c] = finding.amount / (2 * DEVIATIONS)
             if c < plan.settings[0].monitored:
                 forget_offset(asset.slopes, asset.queue, c)
+                if finding.seconds > LONG_TIME and seconds < LEAP:
+                    relearn_peers(plan, asset, work, c)
         clear_evidence(plan, asset, c, energy or finding.patience == 1)
         for d in range(plan.settings[0].blamable, plan.settings[0].width):
             clear_evidence(plan, asset, d, True)
