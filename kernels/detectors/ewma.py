@@ -78,12 +78,8 @@ def smooth(
         bank[at.WEIGHT, c] = weight = kept * bank[at.WEIGHT, c] + share
         bank[at.SQUARES, c] = squares = kept * kept * bank[at.SQUARES, c] + rate * share
         bank[at.DOUBT, c] = doubt = kept * bank[at.DOUBT, c] + share * source[at.UNSURE, c]
-        floor = kept * bank[at.LEAST, c] + where(share > 0, share * least[c])
-        bank[at.LEAST, c], before, more = (
-            floor,
-            kept * bank[at.TOTAL, c],
-            share * source[at.VALUE, c],
-        )
+        bank[at.LEAST, c] = floor = kept * bank[at.LEAST, c] + where(share > 0, share * least[c])
+        before, more = kept * bank[at.TOTAL, c], share * source[at.VALUE, c]
         if not testing:
             bank[at.TOTAL, c] = before + clip(more, -bank[at.MOST, c], bank[at.MOST, c])
             continue

@@ -88,4 +88,5 @@ class Frame(NamedTuple):
     hold: np.ndarray  # bool[columns]: not to be learned from
     present: np.ndarray  # bool[columns]: it has a recent value
     fresh: np.ndarray  # bool[columns]: it has one in this frame
+    settled: np.ndarray  # present, and its reference has not been in doubt lately
     scratch: np.ndarray  # float64[2, columns]

@@ -70,7 +70,7 @@ def score(
     count, vector, found, large = hotelling_channels(state), frame.scratch[0], False, False
     for block in range(blocks(bank.shape[1])):
         c = lanes(block)
-        usable = is_usable(bank, scale, frame.present, c)
+        usable = is_usable(bank, scale, frame.settled, c)
         vector[c], bank[at.Z, c] = pick(usable, tempered(bank, c), np.nan), 0.0
         found |= some(usable & frame.found[c])
         large |= some(usable & worth(bank, c))

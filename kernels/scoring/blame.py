@@ -12,11 +12,7 @@ from kernels.scoring.evidence import is_energy
 from kernels.scoring.inputs import COUNT
 from kernels.scoring.slopes import forget_offset, forget_waiting
 from kernels.scoring.state import Asset, Calibration, Plan, Work
-from kernels.tuning import (
-    BAND,
-    LEAST_FRAMES,
-    RELEASE,
-)
+from kernels.tuning import BAND, GRAVE, LEAST_FRAMES, LONG_TIME, OUTLIER, RELEASE
 
 BEST, ROW, POOLED, QUICK, ENERGY, AGE = range(6)
 
@@ -110,9 +106,22 @@ def quarantine(plan: Plan, asset: Asset, work: Work, c: int, age: float) -> None
 
 
 @step
-def relearn_peers(plan: Plan, asset: Asset, work: Work, c: int) -> None:
+def doubt_members(plan: Plan, asset: Asset, c: int) -> None:
+    """A group has shifted, and no one input can stand in for it."""
+    finding = asset.findings[c]
+    for member in plan.members[c - plan.settings[0].monitored]:
+        if member >= 0 and len(asset.doubt):
+            asset.doubt[member] = min(finding.amount**2, OUTLIER**2)
+    if abs(finding.amount) > GRAVE and finding.seconds < LONG_TIME:  # such as a flame-out
+        for other in range(plan.settings[0].blamable):
+            if plan.links[at.ENGINE, other] == plan.links[at.ENGINE, c] and other != c:
+                asset.filters[at.START, other] = 1.0
+
+
+@step
+def relearn_peers(plan: Plan, asset: Asset, work: Work, c: int, size: float) -> None:
     """A channel has come back, whose peers have long been learning the error of its stand-in."""
-    forget_peers(plan, asset, work, c, asset.findings[c].amount)
+    forget_peers(plan, asset, work, c, size)
     for peer in range(plan.settings[0].monitored):
         if plan.coupling[c, peer] and not asset.findings[peer].open:
             forget_offset(asset.slopes, asset.queue, peer)

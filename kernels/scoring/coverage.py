@@ -42,7 +42,7 @@ def check_coverage(
         for block in range(blocks(settings.monitored) if judged >> engine & 1 else 0):
             c = lanes(block)
             own = work.flags[at.JUDGED, c] & (plan.links[at.ENGINE, c] == engine)
-            shown = work.shown[0, c] == work.shown[0, c]
+            shown = work.shown[at.DISTANCE, c] == work.shown[at.DISTANCE, c]
             seen = work.flags[at.PRESENT, c] if settings.learning else shown
             seen = seen | (work.sources[PAST, PRECISION, c] > 0)
             owned, read = owned + where(own, 1.0), read + where(own & seen, 1.0)

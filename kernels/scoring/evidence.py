@@ -75,7 +75,8 @@ def weigh(
             frame = row.Frame(
                 learning, asset.own[0].guessing != 0 and spec.source == row.PAST,
                 max(2 / (pace.rate * pace.frames), 1.0) * asset.own[0].memory,
-                flags[at.FOUND], flags[at.HOLD], flags[at.PRESENT], flags[at.FRESH], work.scratch,
+                flags[at.FOUND], flags[at.HOLD], flags[at.PRESENT], flags[at.FRESH],
+                flags[at.SETTLED], work.scratch,
             )  # fmt: skip
             if not spec.smooths:
                 state, by_raw = _state(asset.pool, plan.table, k), threshold / 8

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from kernels.compile import step
-from kernels.lanes import blocks, clip, exp, filled, lanes, minimum, some
+from kernels.lanes import blocks, clip, exp, filled, lanes, maximum, minimum, some, where
 from kernels.scoring import state as at
 from kernels.scoring.dense import add_product, add_row, dense, network, set_bias
 from kernels.scoring.inputs import COUNT, PEER_LAGS, add_terms, describe_activity, describe_context
@@ -43,6 +43,15 @@ def doubt_conditions(plan: Plan, asset: Asset, values: np.ndarray, standard: np.
 
 
 @step
+def _running_counterpart(plan: Plan, standard: np.ndarray, c: int, running: int) -> float:
+    """What another engine reads in this one's place; NaN if none does."""
+    other = int(plan.scaling[at.COUNTERPART, c])
+    while other != c and not running >> int(plan.scaling[at.OWNER, other]) & 1:
+        other = int(plan.scaling[at.COUNTERPART, other])
+    return np.nan if other == c else standard[other]
+
+
+@step
 def _stand_in(
     plan: Plan, asset: Asset, work: Work, values: np.ndarray, running: int, seconds: float
 ) -> None:
@@ -67,8 +76,11 @@ def _stand_in(
         if c >= settings.monitored or stopped:
             most = DEVIATIONS if lost > 1 or stopped else WORSE * error
             doubt = min(doubt + seconds / SETTLE + (asset.own[0].age < SETTLE), most)
-        guess = max(predicted[c] + own, plan.scaling[at.LOWEST, c])
-        guess = min(guess, plan.scaling[at.HIGHEST, c])
+        guess = np.nan
+        if stopped and c >= settings.monitored:  # the models know engines that are run alike
+            guess = _running_counterpart(plan, standard, c, running)
+        guess = predicted[c] + own if math.isnan(guess) else guess
+        guess = min(max(guess, plan.scaling[at.LOWEST, c]), plan.scaling[at.HIGHEST, c])
         add_row(guess - now[c], plan.peers, c, predicted)
         now[c], asset.doubt[c] = guess, doubt
     for k in range(len(plan.terms)):
@@ -83,6 +95,10 @@ def _spread_doubt(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
     doubtful = False
     for block in range(blocks(plan.settings[0].width)):
         work.row[at.PEER_UNSURE, lanes(block)] = work.row[at.UNSURE, lanes(block)] = 0.0
+    for block in range(blocks(plan.settings[0].monitored)):  # the models see a reading clipped
+        c = lanes(block)
+        clipped = work.flags[at.JUDGED, c] & (abs(work.row[at.STANDARD, c] - asset.inputs[0, c]) > 1)
+        asset.doubt[c] = maximum(where(clipped, plan.scaling[at.STAND_IN, c]), asset.doubt[c])
     for block in range(blocks(len(asset.doubt))):
         doubtful |= some(asset.doubt[lanes(block)] > 0)
     asset.own[0].guessing = doubtful
@@ -91,7 +107,7 @@ def _spread_doubt(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
             add_row(asset.doubt[k], plan.coupling, k, work.row[at.PEER_UNSURE])
             add_row(asset.doubt[k], plan.reliance, k, work.row[at.UNSURE])
             left = asset.doubt[k] * (1 - min(seconds / plan.lags[PEER_LAGS - 1], 1.0)) ** 2
-            asset.doubt[k] = left if left > 1e-9 else 0.0
+            asset.doubt[k] = left if left > 1e-4 else 0.0
 
 
 @step

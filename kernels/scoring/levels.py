@@ -10,7 +10,7 @@ import numpy as np
 
 from kernels.compile import step
 from kernels.detectors.statistic import LOW_FLIGHT, PRECISION, UNSURE, VALUE
-from kernels.lanes import Lanes, minimum, some, where
+from kernels.lanes import Lanes, clip, minimum, some, sqrt, where
 from kernels.scoring import state as at
 from kernels.scoring.state import Asset, Calibration, Work
 from kernels.simd import pick
@@ -29,12 +29,13 @@ from kernels.tuning import (
 def learn_levels(
     calibration: Calibration, asset: Asset, work: Work, seconds: float, c: Lanes
 ) -> None:
-    """A Kalman filter for a constant. An adopted fault is taken out of what it learns."""
+    """A Kalman filter for a constant. An adopted fault is taken out of what it learns, and what it
+    learns is clipped, since a gross fault takes a few frames to be found."""
     levels, flags, variance = asset.levels, work.flags, work.variances[at.SPLIT, c]
     adopted, change = flags[at.ADOPTED, c], work.signals[at.DIFFERENCE, c]
     usable = flags[at.FRESH, c] & (adopted | ~flags[at.FOUND, c])
     usable = usable & ~(change * change > 2 * OUTLIER**2 * variance)
-    x = work.signals[at.SPLIT, c] - where(adopted, work.row[at.AMOUNT, c])
+    reading = work.signals[at.SPLIT, c] - where(adopted, work.row[at.AMOUNT, c])
     unsure = work.row[at.UNSURE, c] + work.row[at.STARTING, c]
     longest = max(LEARNING_TIME, LEARNING_FRAMES * seconds)
     for regime in range(2):
@@ -45,7 +46,8 @@ def learn_levels(
         own = own & ~first & (unsure <= variance + minimum(doubt, variance))
         if not some(own):
             continue
-        precision = where(own, 1 / variance)
+        level, reach = levels[at.LEVEL, regime, c], OUTLIER * sqrt(variance + doubt)
+        precision, x = where(own, 1 / variance), clip(reading, level - reach, level + reach)
         levels[at.SUM, regime, c] += x * precision
         levels[at.WEIGHT, regime, c] += precision
         levels[at.SECONDS, regime, c] += where(own, seconds)
@@ -54,9 +56,20 @@ def learn_levels(
             continue
         error = variance * calibration.noise[at.MEMORY, c]
         gain = where(own, pick(unknown, 1.0, doubt / (doubt + error)))
-        levels[at.LEVEL, regime, c] += gain * (x - levels[at.LEVEL, regime, c])
+        levels[at.LEVEL, regime, c] += gain * (x - level)
         levels[at.LEVEL_VARIANCE, regime, c] = pick(own, gain * error, doubt)
         levels[at.LEARNED, regime, c] += where(own, seconds)
+
+
+@step
+def doubt_levels(levels: np.ndarray, c: int, error: float) -> None:
+    """They may be wrong by `error`, and are to be learned again."""
+    for regime in range(2):
+        own = levels[:, regime]
+        own[at.LEVEL_VARIANCE, c] += error * error
+        own[at.BASE_VARIANCE, c] += error * error
+        own[at.LEARNED, c] = own[at.FLIGHTS, c] = 0.0
+        own[at.SUM, c] = own[at.WEIGHT, c] = own[at.SECONDS, c] = 0.0
 
 
 @step

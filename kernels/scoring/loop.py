@@ -14,7 +14,7 @@ from kernels.records import typed
 from kernels.scoring import self_calibration as alone
 from kernels.scoring import sources
 from kernels.scoring import state as at
-from kernels.scoring.blame import forget_peers
+from kernels.scoring.blame import forget_peers, relearn_peers
 from kernels.scoring.coverage import check_coverage
 from kernels.scoring.evidence import clear_evidence, set_paces, weigh
 from kernels.scoring.expected import doubt_conditions, expect
@@ -34,6 +34,7 @@ from kernels.tuning import (
     LONG_TIME,
     MOST_STRANGE,
     OUTLIER,
+    PAST_DELAY,
     PROOF_TIME,
     RELEASE,
     TICK,
@@ -47,7 +48,7 @@ def _measure_flight(plan: Plan, calibration: Calibration, asset: Asset, work: Wo
     measure_flight(calibration.noise, asset.levels, work.sources)
     for c in range(plan.settings[0].width):
         there = work.sources[row.HIGH_FLIGHT, row.PRECISION, c] > 0
-        work.flags[at.PRESENT, c] = work.flags[at.FRESH, c] = there
+        work.flags[at.PRESENT, c] = work.flags[at.FRESH, c] = work.flags[at.SETTLED, c] = there
 
 
 @step
@@ -90,6 +91,19 @@ def _fill_sources(
 
 
 @step
+def _welcome_back(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
+    """Call it before the filters take the frame."""
+    for block in range(blocks(plan.settings[0].monitored) if seconds < LEAP else 0):
+        c = lanes(block)
+        back = work.flags[at.JUDGED, c] & work.flags[at.PRESENT, c]
+        long = (asset.filters[at.UNSEEN, c] > PAST_DELAY) & (asset.doubt[c] > 0)
+        came = bits(back & long & (asset.filters[at.WAS_PRESENT, c] == 0))
+        while came:
+            relearn_peers(plan, asset, work, block * LANES + lowest_bit(came), DEVIATIONS)
+            came &= came - 1
+
+
+@step
 def _forget_failed(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
     """What a channel read as it failed is no evidence."""
     for block in range(blocks(plan.settings[0].blamable)):
@@ -98,6 +112,8 @@ def _forget_failed(plan: Plan, asset: Asset, work: Work, seconds: float) -> None
         gone = bits(before & ~present & ~work.flags[at.FOUND, c] & work.flags[at.EITHER, c])
         asset.filters[at.WAS_PRESENT, c] = where(present, 1.0)
         asset.filters[at.SINCE_END, c] += seconds
+        settled = (asset.filters[at.SINCE_END, c] > LONG_TIME) | work.flags[at.FOUND, c]
+        work.flags[at.SETTLED, c] = present & settled
         while gone:
             k = block * LANES + lowest_bit(gone)
             clear_evidence(plan, asset, k, True)
@@ -137,6 +153,8 @@ def _take_frame(
     split(plan, asset, work, data)
     if modelled:
         started = frame.judged & ~own.judged
+        if own.guessing:
+            _welcome_back(plan, asset, work, frame.step)
         _fill_sources(plan, calibration, asset, work, strange, started, frame.step, due)
     else:
         if own.frames % int(PROOF_TIME) == 1:
@@ -196,6 +214,7 @@ def score_frames(
     work, out = Work(*scratch), Scores(*given)
     settings, own, head = plan.settings[0], asset.own[0], out.findings[0]
     learn, deciding = flags & LEARN != 0, flags & DECIDE != 0
+    # The end of a flight takes a frame's path, so that `weigh` and `judge` are compiled once.
     count, paced, stride = blocks(settings.width), 0.0, 1
     mark_findings(plan, asset, work)
     for block in range(count):

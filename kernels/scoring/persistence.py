@@ -58,7 +58,8 @@ def _begin(
         if plan.table[other].span < plan.table[k].span and work.tops[other] >= RELEASE:
             age = min(age, asset.bank[other, row.AGE, c] or age)
     asset.own[0].found += 1 - finding.open
-    finding.open, finding.adopted, finding.statistic, finding.calm = 1, 0, k, 0.0
+    finding.open, finding.statistic, finding.calm = 1, k, 0.0
+    finding.adopted = finding.inferred = 0
     finding.onset = findings[0].t - min(age, asset.own[0].age) / plan.settings[0].scale
     finding.amount = finding.proof_size = size
     if is_energy(source):

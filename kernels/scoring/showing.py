@@ -30,9 +30,9 @@ def describe(plan: Plan, asset: Asset, work: Work) -> None:
         unit, away = plan.columns[at.UNIT, c], pick(flags[at.PRESENT, c], aways[c], np.nan)
         away = away + of_group(plan, work.row[at.AMOUNT], c)
         offset = (baseline[c] + of_group(plan, baseline, c) - away) * unit
-        work.shown[EXPECTED - 1, c] = away * unit
-        work.shown[SPREAD - 1, c] = sqrt(work.variances[at.SPLIT, c]) * unit + 0 * away
-        work.shown[OFFSET - 1, c] = offset + (np.nan if settings.learning else 0.0)
+        work.shown[at.DISTANCE, c] = away * unit
+        work.shown[at.DEVIATION, c] = sqrt(work.variances[at.SPLIT, c]) * unit + 0 * away
+        work.shown[at.OFFSET, c] = offset + (np.nan if settings.learning else 0.0)
 
 
 @step
@@ -43,11 +43,12 @@ def show_frame(
     for c in range(len(values)):
         into[c] = values[c]
     count, blank = plan.settings[0].monitored, np.float32(0 if judged else np.nan)
-    expected, readings, away = out.described[EXPECTED, i], asset.readings[at.READING], work.shown[0]
+    expected, readings = out.described[EXPECTED, i], asset.readings[at.READING]
+    away = work.shown[at.DISTANCE]
     for c in range(count):
         expected[c] = readings[c] - away[c] + blank
-    for k in (SPREAD, OFFSET):
-        into, shown = out.described[k, i], work.shown[k - 1]
+    for k, own in ((SPREAD, at.DEVIATION), (OFFSET, at.OFFSET)):
+        into, shown = out.described[k, i], work.shown[own]
         for c in range(count):
             into[c] = shown[c] + blank
 

@@ -1,5 +1,7 @@
 """The sources that the statistics read, made from the split residuals."""
 
+from typing import Any
+
 import numpy as np
 
 from kernels.compile import step
@@ -9,7 +11,6 @@ from kernels.lanes import (
     Lanes,
     blocks,
     clip,
-    filled,
     lanes,
     log,
     maximum,
@@ -19,22 +20,27 @@ from kernels.lanes import (
     where,
 )
 from kernels.scoring import state as at
-from kernels.scoring.split import in_regime, of_group
+from kernels.scoring.split import in_regime, of_group, project
 from kernels.scoring.state import Asset, Calibration, Plan, Work
-from kernels.simd import pick, total
+from kernels.simd import pick
 from kernels.tuning import BAND, DEVIATIONS, LAGS, LEAST_FRAMES, MOTION_ERROR, OUTLIER, TOGETHER
 
 # The mean and the variance of log(1 + x²) for a standard normal x
 LOG_MEAN, LOG_VARIANCE = 0.533, 0.342
-PACE = (2 * BAND[1] / LAGS[2]) ** 2  # of the variance of a start: what passes the filters
 MEMBER = 2 * BAND[1] / LAGS[2]  # of a group's error: what sets its members apart
+PACE = MEMBER**2  # of the variance of a start: what passes the filters
+
+
+@step
+def _idling(plan: Plan, work: Work, c: Lanes) -> Any:
+    return pick(work.flags[at.HIGH, c], 1.0, plan.columns[at.IDLING, c])
 
 
 @step
 def widen(plan: Plan, work: Work, strange: float, c: Lanes) -> None:
     """Add to each signal's variance what the networks cannot know; and allow for idling."""
     floor = plan.columns[at.FLOOR, c] + 2 * work.row[at.EXTRA, c]
-    factor = pick(work.flags[at.HIGH, c], 1.0, plan.columns[at.IDLING, c])
+    factor = _idling(plan, work, c)
     wider = strange * pick(plan.columns[at.LEAST, c] > 0, factor, 1.0)  # idling has long tails
     for signal in range(len(work.signals)):
         work.variances[signal, c] = wider * work.variances[signal, c] + floor
@@ -72,16 +78,11 @@ def allow_for_start(
         faded = pick(abs(start) <= 1e-3, 0.0, start * kept)
         starts[c] = start = pick((start != start) & work.flags[at.FRESH, c], first, faded)
         variance[c] = where(start == start, abs(start))
-    for d in range(len(plan.directions)):
-        sums = filled(0)
-        for block in range(blocks(settings.blamable)):
-            sums = sums + abs(plan.directions[d, 0, lanes(block)]) * variance[lanes(block)]
-        work.row[at.SPARE, settings.blamable + d] = total(sums)
+    project(plan, work, variance, False)
     for block in range(blocks(settings.width)):  # members share in their group's error
         c = lanes(block)
-        own = pick(work.flags[at.DIRECTION, c], work.row[at.SPARE, c], variance[c])
-        shared = of_group(plan, variance, c)
-        variance[c] = own * own + MEMBER**2 * shared * shared
+        shared = MEMBER * of_group(plan, variance, c)
+        variance[c] = variance[c] * variance[c] + shared * shared
 
 
 @step
@@ -97,14 +98,7 @@ def measure_motion(plan: Plan, asset: Asset, work: Work, started: int, seconds: 
         motion[c] = (expected - before) * pick(plan.links[at.GROUP, c] >= 0, MEMBER, 1.0)
     for g in range(len(plan.members)):
         motion[settings.monitored + g] = motion[plan.members[g, 0]] / MEMBER
-    for d in range(len(plan.directions)):
-        sums = filled(0)
-        for block in range(blocks(settings.blamable)):
-            sums = sums + plan.directions[d, 0, lanes(block)] * motion[lanes(block)]
-        work.row[at.SPARE, settings.blamable + d] = total(sums)
-    for block in range(blocks(settings.width)):
-        c = lanes(block)
-        motion[c] = pick(work.flags[at.DIRECTION, c], work.row[at.SPARE, c], motion[c])
+    project(plan, work, motion, True)
 
 
 @step
@@ -134,17 +128,19 @@ def compare_with_levels(
 
 
 @step
+def _keep(rows: np.ndarray, k: int, c: Lanes, fresh: Any, x: Any) -> None:
+    rows[k, c] = pick(fresh, x, rows[k, c])
+
+
+@step
 def filter_residuals(plan: Plan, asset: Asset, work: Work, seconds: float, c: Lanes) -> None:
     """Fill the signals that are differences of the split residual over time."""
     filters, signals, fresh = asset.filters, work.signals, work.flags[at.FRESH, c]
     x, elapsed = signals[at.SPLIT, c], filters[at.UNSEEN, c] + seconds
     anew = elapsed > max(BAND[1], 2 * seconds)
-    was = filters[at.LAST, c], filters[at.FAST, c], filters[at.SLOW, c], filters[at.SLOWER, c]
-    last, fast = pick(anew, x, was[0]), pick(anew, x, was[1])
-    slow, slower = pick(anew, x, was[2]), pick(anew, x, was[3])
-    counted, last_reading = filters[at.FILTERED, c], filters[at.LAST_READING, c]
-    given = signals[at.DIFFERENCE, c], signals[at.BAND, c], signals[at.JUMP, c]
-    count, change = pick(anew, 1.0, counted + 1), x - last
+    last, fast = pick(anew, x, filters[at.LAST, c]), pick(anew, x, filters[at.FAST, c])
+    slow, slower = pick(anew, x, filters[at.SLOW, c]), pick(anew, x, filters[at.SLOWER, c])
+    count, change = pick(anew, 1.0, filters[at.FILTERED, c] + 1), x - last
     nearer = minimum(abs(change), abs(x - fast))
     steady = pick(nearer * nearer > OUTLIER**2 * work.variances[at.SPLIT, c], fast, x)
     fast = fast + minimum(elapsed * (1 / BAND[0]), 1) * (steady - fast)
@@ -154,16 +150,17 @@ def filter_residuals(plan: Plan, asset: Asset, work: Work, seconds: float, c: La
     slower = slower + rate * (slow - slower)
     slow = slow + maximum(rate, 1 / count) * (steady - slow)
     reading = work.row[at.STANDARD, c]  # noise that a channel's reading lacks is the model's
-    moved = pick(work.flags[at.JUDGED, c], abs(reading - last_reading), np.inf)
+    moved = pick(work.flags[at.JUDGED, c], abs(reading - filters[at.LAST_READING, c]), np.inf)
     filters[at.UNSEEN, c] = pick(fresh, 0.0, elapsed)
-    signals[at.DIFFERENCE, c] = pick(fresh, clip(change, -moved, moved), given[0])
-    signals[at.BAND, c] = pick(fresh, band, given[1])
-    signals[at.JUMP, c] = pick(fresh, jump, given[2])
-    filters[at.LAST, c], filters[at.FAST, c] = pick(fresh, x, was[0]), pick(fresh, fast, was[1])
-    filters[at.SLOW, c] = pick(fresh, slow, was[2])
-    filters[at.SLOWER, c] = pick(fresh, pick(young, slow, slower), was[3])
-    filters[at.FILTERED, c] = pick(fresh, count, counted)
-    filters[at.LAST_READING, c] = pick(fresh, reading, last_reading)
+    _keep(signals, at.DIFFERENCE, c, fresh, clip(change, -moved, moved))
+    _keep(signals, at.BAND, c, fresh, band)
+    _keep(signals, at.JUMP, c, fresh, jump)
+    _keep(filters, at.LAST, c, fresh, x)
+    _keep(filters, at.FAST, c, fresh, fast)
+    _keep(filters, at.SLOW, c, fresh, slow)
+    _keep(filters, at.SLOWER, c, fresh, pick(young, slow, slower))
+    _keep(filters, at.FILTERED, c, fresh, count)
+    _keep(filters, at.LAST_READING, c, fresh, reading)
     within = work.row[at.WITHIN, c]  # NaN with one reading in a frame, as most logs have
     scatter = sqrt(within) / plan.columns[at.UNIT, c] if some(within == within) else within
     signals[at.SCATTER, c] = scatter
@@ -194,8 +191,7 @@ def allow_for_twins(plan: Plan, work: Work) -> None:
 @step
 def measure_energy(plan: Plan, asset: Asset, work: Work, seconds: float, c: Lanes) -> None:
     """The logarithm makes it a test of how often a signal is large, which a burst cannot carry."""
-    noise = plan.columns[at.LEAST_NOISE, c]
-    noise = pick(work.flags[at.HIGH, c], noise, noise * plan.columns[at.IDLING, c])
+    noise = plan.columns[at.LEAST_NOISE, c] * _idling(plan, work, c)
     floor = noise * noise + work.row[at.UNSURE, c] + PACE * work.row[at.STARTING, c]
     for k in range(3):
         signal, variance = work.signals[at.BAND + k, c], work.variances[at.BAND + k, c]

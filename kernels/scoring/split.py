@@ -74,15 +74,31 @@ def _split_groups(plan: Plan, asset: Asset, work: Work) -> None:
 
 
 @step
-def _project(plan: Plan, work: Work) -> None:
-    """An absent column counts as at its level. A direction needs its references to be healthy."""
+def project(plan: Plan, work: Work, values: np.ndarray, cancelling: bool) -> None:
+    """Set each direction's value from those of the columns, whose signs may be `cancelling`."""
+    blamable = plan.settings[0].blamable
+    for d in range(len(plan.directions)):
+        sums = filled(0)
+        for block in range(blocks(blamable)):
+            term = plan.directions[d, 0, lanes(block)] * values[lanes(block)]
+            sums = sums + (term if cancelling else abs(term))
+        work.row[at.SPARE, blamable + d] = total(sums)
+    for block in range(blamable // LANES, blocks(plan.settings[0].width)):
+        c = lanes(block)
+        values[c] = pick(work.flags[at.DIRECTION, c], work.row[at.SPARE, c], values[c])
+
+
+@step
+def _find_directions(plan: Plan, work: Work) -> None:
+    """An absent column counts as at its level. A finding that lies another way would mislead."""
     flags, blamable = work.flags, plan.settings[0].blamable
     for d in range(len(plan.directions)):
         sums, fresh, misled = filled(0), False, False
         for block in range(blocks(blamable)):
             c = lanes(block)
             moved = plan.directions[d, 1, c] != 0
-            misled |= some(flags[at.FOUND, c] & ~moved & (plan.directions[d, 0, c] != 0))
+            along = plan.directions[d, 1, c] * work.row[at.AMOUNT, c] > 0
+            misled |= some(flags[at.FOUND, c] & ~along & (plan.directions[d, 0, c] != 0))
             x = pick(flags[at.PRESENT, c], work.signals[at.SPLIT, c], work.row[at.OWN_LEVEL, c])
             sums = sums + plan.directions[d, 0, c] * x
             fresh |= some(moved & flags[at.FRESH, c])
@@ -142,4 +158,4 @@ def split(plan: Plan, asset: Asset, work: Work, data: np.ndarray) -> None:
     for block in range(blocks(plan.settings[0].width)):
         _subtract(plan, asset, work, lanes(block))
     _split_groups(plan, asset, work)
-    _project(plan, work)
+    _find_directions(plan, work)

@@ -27,8 +27,9 @@ SETTINGS = record(
     "monitored numbers blamable width learning engines watched per_flight",
 )
 # Of each number. STAND_IN is the variance of what replaces it, and OWNER is its engine.
-# RESTLESS is set for a condition that never rested for long in training.
-CENTRE, SCALE, LOWEST, HIGHEST, STAND_IN, OWNER, RESTLESS, SCALING_FIELDS = range(8)
+# RESTLESS is set for a condition that never rested for long in training. COUNTERPART is the same
+# number of the next engine, or itself.
+CENTRE, SCALE, LOWEST, HIGHEST, STAND_IN, OWNER, RESTLESS, COUNTERPART, SCALING_FIELDS = range(9)
 # Of each column. SETTLES is the seconds in which it forgets how warm it was at a start. ONE_READING
 # is the variance of a reading within a frame, and TRAINED that of a training frame's mean.
 (
@@ -112,10 +113,10 @@ LEARNER = record(
 # `calm` is the seconds for which a finding of low power has shown nothing at high power.
 # `told` is its amount at the last report, if that was firm.
 # `adopted` is set while a finding waits for its reference to be learned, and `healthy` is
-# what its channel was then expected to read.
+# what its channel was then expected to read. `inferred` says that the reference was learned so.
 FINDING_STATE = record(
     "onset amount proof_size energy proof patience seconds calm unreported told score healthy",
-    "open statistic watch regime adopted",
+    "open statistic watch regime adopted inferred",
 )
 COVERAGE = record("running watched recent", "blind")
 BEFORE, EARLIER, INPUT_ROWS = range(1 + len(LAGS), 4 + len(LAGS))
@@ -151,14 +152,15 @@ class Calibration(NamedTuple):
 # The first three, and the row AMOUNT, repeat what the findings say.
 (
     FOUND, ADOPTED, BY_BASELINE, HOLD, PRESENT, FRESH, EITHER, NEITHER, DIRECTION, HIGH, JUDGED,
-    FLAGS,
-) = range(12)  # fmt: skip
+    SETTLED, FLAGS,
+) = range(13)  # fmt: skip
 (
     STANDARD, READINGS, WITHIN, PREDICTED, PEER_SPREAD, PEER_RESIDUAL, PEER_UNSURE, EXPECTATION,
     UNSURE, STARTING, EXTRA, SPARE, OWN_LEVEL, AMOUNT, MOTION, SHARED,
 ) = range(16)  # fmt: skip
 WORK_ROWS = SHARED + 3  # one for each energy
 USUAL_LEAST, PRESENT_LEAST, PAST_LEAST, NO_LEAST = range(4)
+DISTANCE, DEVIATION, OFFSET = range(3)  # shown: from the expected value, its spread, and its own
 # A row of the table, at the present seconds between frames. It is tested once in so many `frames`.
 PACE = record("rate cap", "frames least energy")
 
@@ -180,7 +182,7 @@ class Work(NamedTuple):
     tops: Vector  # [table]: each row's highest score
     least: Matrix32  # [4, columns]: the least change, for each kind of source
     tally: Matrix  # [6, columns]: what the rows say of each
-    shown: Matrix32  # [3, columns]: the distance from what is expected, the spread and the offset
+    shown: Matrix32  # [3, columns]
 
 
 class Scores(NamedTuple):

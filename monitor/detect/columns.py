@@ -81,6 +81,22 @@ def blamable_columns(config: Config, part: Part | None) -> list[Column]:
     return columns
 
 
+def role(config: Config, name: str) -> tuple[str, ...]:
+    """What a channel is to its engine, whichever engine that is."""
+    channel = config.channels[name]
+    if not (channel.engine and channel.quantity):
+        return ("", name)
+    return channel.quantity, str(channel.cylinder), channel.unit, channel.role
+
+
+def counterparts(config: Config) -> list[list[int]]:
+    """The numbers that have one role on several engines."""
+    found = defaultdict(list)
+    for c, name in enumerate((*config.monitored, *config.conditions)):
+        found[role(config, name)].append(c)
+    return [channels for channels in found.values() if len(channels) > 1]
+
+
 def twins(config: Config, columns: list[Column]) -> list[int]:
     """For each column of an engine as a whole, the same column of the next engine; or -1."""
     alike, found = defaultdict(list), [-1] * len(columns)

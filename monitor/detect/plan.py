@@ -21,7 +21,7 @@ from kernels.tuning import (
     TICK,
 )
 from monitor.config import Config
-from monitor.detect.columns import Column, blamable_columns, twins
+from monitor.detect.columns import Column, blamable_columns, counterparts, twins
 from monitor.detect.statistics import Statistics
 from monitor.errors import UserError
 from monitor.model import Part, array
@@ -67,6 +67,9 @@ class Layout:
         settings["watched"] = sum(1 << engine for engine in engines)
         scaling = np.zeros((at.SCALING_FIELDS, numbers))
         scaling[at.SCALE], scaling[at.OWNER] = 1, [*map(config.engine_of, config.names[:numbers])]
+        scaling[at.COUNTERPART] = range(numbers)
+        for alike in counterparts(config):
+            scaling[at.COUNTERPART, alike] = np.roll(alike, -1)
         members, links = _members(config, columns), np.full((2, self.width), -1, np.int32)
         for g, group in enumerate(members):
             links[at.GROUP, group[group >= 0]] = monitored + g

@@ -186,6 +186,7 @@ class Scorer:
         wiped += (len(self.columns) + np.flatnonzero(leaning)).tolist()
         for name in ("readings", "levels", "filters", "bank", "squares"):
             getattr(asset, name)[..., wiped] = getattr(fresh, name)[..., wiped]
+        asset.filters[at.SINCE_END, wiped] = 0
         asset.levels[at.BASE_VARIANCE][:, wiped] = at.UNKNOWN
         asset.levels[at.LEVEL_VARIANCE][:, wiped] = at.UNKNOWN
         asset.findings[wiped] = fresh.findings[wiped]

@@ -84,7 +84,7 @@ class Play:
         fault.end, self.free_at[fault.channel] = self.t, self.t + REST
 
     def fail(self):
-        kind, offset = self.dice.choice([("anomaly", 60), ("anomaly", -60), ("limit", LIMIT)])
+        kind, offset = self.dice.choice([("anomaly", 60), ("anomaly", -60), ("limit", 2 * LIMIT)])
         return self._begin(kind, offset, {fault.channel for fault in self.standing()})
 
     def drop_out(self):

@@ -23,14 +23,14 @@ from kernels.tuning import (
     TICK,
 )
 from monitor.config import Config
-from monitor.detect.columns import blamable_columns
+from monitor.detect.columns import blamable_columns, counterparts
 from monitor.detect.statistics import default_table, table_to_plain
 from monitor.events import clock_text
 from monitor.ground.training import networks, noise, structure
 from monitor.ground.training.design import describe, less_slow_mean, make_design
 from monitor.ground.training.healthy import Record
 from monitor.ground.training.regression import Regression
-from monitor.ground.training.sensors import counterparts, describe_sensors, share_scales
+from monitor.ground.training.sensors import describe_sensors, share_scales
 from monitor.ground.training.trials import Trial, in_order, trace_folds
 from monitor.model import Part
 
@@ -80,7 +80,8 @@ class Fitting:
         )
         share_scales(shared, shared["groups"] + counterparts(config))
         design = make_design(config, record, shared)
-        peers = [*map(Regression(design).fit, (*range(FOLDS), None))]
+        engines = np.array([*map(config.engine_of, config.names)])
+        peers = [*map(Regression(design, engines).fit, (*range(FOLDS), None))]
         means = networks.fit_means(config, design, record.period)
         self.slopes = structure.find_reliance(design, means[-1])
         effect = np.sqrt((self.slopes[design.monitored : design.numbers] ** 2).mean(axis=(1, 2)))

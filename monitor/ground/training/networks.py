@@ -15,9 +15,9 @@ from sklearn.neural_network import MLPRegressor
 from kernels.scoring.inputs import COUNT, context_size
 from kernels.tuning import FOLDS, LEAP, TAIL, UNITS, WORTH
 from monitor.config import Config
+from monitor.detect.columns import role
 from monitor.ground.training.design import Design
 from monitor.ground.training.regression import LONG_RECORD
-from monitor.ground.training.sensors import role
 from monitor.model import Part
 
 RIDGES = (1e9, 1, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8)

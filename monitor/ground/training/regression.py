@@ -15,6 +15,7 @@ RIDGES = (1e9, 10, 1, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8)
 SPREAD_RIDGES = (1e9, 1.0, 0.1, 0.01)
 LONG_RECORD = 1000  # frames; fewer get neither lags nor a varying spread
 LEAST_VARIANCE = 1e-12
+FOREIGN_GAIN = 2.0  # another engine must divide a held-out variance by this
 
 
 def _solve_without(
@@ -56,10 +57,21 @@ def _unusable(design: Design, same: np.ndarray) -> np.ndarray:
     return unusable
 
 
-class Regression:
-    """Chooses each channel's flexibility by cross-validation; then fits any fold, or all."""
+def _foreign(design: Design, engines: np.ndarray) -> np.ndarray:
+    """bool[numbers, inputs]: for each monitored channel of an engine, the other engines' inputs."""
+    owners = np.r_[engines[: design.numbers], engines[design.terms[:, :2].astype(int)].max(axis=1)]
+    own = engines[: design.numbers, None] * (np.arange(design.numbers) < design.monitored)[:, None]
+    return (own > 0) & (owners > 0) & (own != owners)
 
-    def __init__(self, design: Design) -> None:
+
+class Regression:
+    """Chooses each channel's flexibility by cross-validation; then fits any fold, or all.
+
+    `engines` has each channel's. A channel leans on another engine only if it gains much by that,
+    since the other may stop.
+    """
+
+    def __init__(self, design: Design, engines: np.ndarray) -> None:
         self._design = design
         self._same = _same_quantity(design)
         self._unusable = _unusable(design, self._same)
@@ -80,7 +92,7 @@ class Regression:
             )
             noise = (TAIL * variance + squares) / np.median(variance, axis=0)
             weights = 1 / noise[:, : design.monitored].mean(axis=1)
-        self._choose_ridges(weights)
+        self._choose_inputs(weights, _foreign(design, engines))
         self._choose_spread_ridges(self._residuals(design.changes, self._weights()) ** 2)
 
     def _residuals(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -94,7 +106,8 @@ class Regression:
         weights[:width] = _solve_without(inverse, gram[:width, channels], barred)
         return weights
 
-    def _choose_ridges(self, row_weights: np.ndarray) -> None:
+    def _choose_ridges(self, row_weights: np.ndarray) -> np.ndarray:
+        """Returns each channel's held-out error."""
         design, channels = self._design, np.arange(self._design.numbers)
         roots = np.sqrt(row_weights / row_weights.sum())[:, None]
         folds = [design.changes[design.fold == f] * roots[design.fold == f] for f in range(FOLDS)]
@@ -118,6 +131,15 @@ class Regression:
                     self._choices[:, 0] == RIDGES[0], first_worth, worth
                 )
                 least[better], self._choices[better] = np.asarray(error)[better], (ridge, lags)
+        return least
+
+    def _choose_inputs(self, row_weights: np.ndarray, foreign: np.ndarray) -> None:
+        error, barred = self._choose_ridges(row_weights), self._unusable
+        if foreign.any():
+            self._unusable = barred | foreign
+            alone = self._choose_ridges(row_weights) < FOREIGN_GAIN * error
+            self._unusable = barred | (foreign & alone[:, None])
+            self._choose_ridges(row_weights)
 
     def _weights(self, fold: int | None = None) -> np.ndarray:
         gram = np.sum([gram for f, gram in enumerate(self._grams) if f != fold], axis=0)

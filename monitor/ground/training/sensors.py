@@ -1,6 +1,5 @@
 """What healthy logs say of each sensor alone: its units, its count, its rate and its runs."""
 
-from collections import defaultdict
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -101,22 +100,6 @@ def describe_sensors(config: Config, record: Record) -> Part:
         "count": np.where(np.isnan(count), np.maximum(1e-3 * abs(centre), 1), count)[:monitored],
         "flat": flat[:monitored].astype(float),
     }
-
-
-def role(config: Config, name: str) -> tuple[str, ...]:
-    """What a channel is to its engine, whichever engine that is."""
-    channel = config.channels[name]
-    if not (channel.engine and channel.quantity):
-        return ("", name)
-    return channel.quantity, str(channel.cylinder), channel.unit, channel.role
-
-
-def counterparts(config: Config) -> list[list[int]]:
-    """The numbers that have one role on several engines."""
-    found = defaultdict(list)
-    for c, name in enumerate((*config.monitored, *config.conditions)):
-        found[role(config, name)].append(c)
-    return [channels for channels in found.values() if len(channels) > 1]
 
 
 def share_scales(part: Part, groups: list[list[int]]) -> None:
