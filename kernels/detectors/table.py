@@ -7,6 +7,7 @@ TABLE = (
     Statistic("shift.mid", ewma, "past", 50, 6, 6),
     Statistic("shift.slow", ewma, "past", 130, 20, 12),
     Statistic("shift.jump", ewma, "jump", 8, 3, 4),
+    Statistic("shift.sudden", ewma, "jump", 3, 3, 1, model=False),
     Statistic("shift.level", ewma, "level", 12, 6, 2, model=None),
     Statistic("shift.cusum", cusum, "level", 0, 1, 4, model=False),
     Statistic("drift.level", ewma, "level", 100, 30, 2, model=None),

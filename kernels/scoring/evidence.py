@@ -23,11 +23,12 @@ def is_energy(source: int) -> bool:
 
 
 @step
-def least_row(source: int) -> int:
+def least_row(source: int, learning: bool) -> int:
     """The row of `Work.least` for a source. One that keeps to a regime allows for it already."""
     if source in (row.LOW, row.HIGH) or source >= row.LOW_FLIGHT:
         return at.USUAL_LEAST
-    return at.NO_LEAST if is_energy(source) else at.PRESENT_LEAST + (source == row.PAST)
+    recent = source == (row.JUMP if learning else row.PAST)
+    return at.NO_LEAST if is_energy(source) else at.PAST_LEAST if recent else at.PRESENT_LEAST
 
 
 @step
@@ -51,7 +52,8 @@ def set_paces(plan: Plan, work: Work, seconds: float, stride: int) -> None:
         pace.cap = np.inf if spec.windowed or not spec.span else outlier_cap(pace.rate)
         ticking = spec.span >= LEAP if spec.smooths else spec.span > 0
         pace.frames = stride * max(int(spec.every / (stride * seconds)), 1) if ticking else 1
-        pace.least, pace.energy = least_row(spec.source), is_energy(spec.source)
+        pace.least = least_row(spec.source, plan.settings[0].learning != 0)
+        pace.energy = is_energy(spec.source)
 
 
 @step

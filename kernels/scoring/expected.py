@@ -97,7 +97,8 @@ def _spread_doubt(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
         work.row[at.PEER_UNSURE, lanes(block)] = work.row[at.UNSURE, lanes(block)] = 0.0
     for block in range(blocks(plan.settings[0].monitored)):  # the models see a reading clipped
         c = lanes(block)
-        clipped = work.flags[at.JUDGED, c] & (abs(work.row[at.STANDARD, c] - asset.inputs[0, c]) > 1)
+        clipped = abs(work.row[at.STANDARD, c] - asset.inputs[0, c]) > 1
+        clipped = clipped & work.flags[at.JUDGED, c]
         asset.doubt[c] = maximum(where(clipped, plan.scaling[at.STAND_IN, c]), asset.doubt[c])
     for block in range(blocks(len(asset.doubt))):
         doubtful |= some(asset.doubt[lanes(block)] > 0)

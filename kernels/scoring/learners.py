@@ -63,7 +63,7 @@ def observe(learners: np.ndarray, k: int, x: float) -> None:
 
 
 @step
-def _restart(learners: np.ndarray, k: int) -> None:
+def restart(learners: np.ndarray, k: int) -> None:
     one = learners[k]
     one.frames = one.seen = one.offered = one.moves = one.variance = one.change = 0.0
 
@@ -100,7 +100,7 @@ def follow_heat(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
                 one = asset.learners[member]
                 one.cooled, one.top = group.cooled, group.top
                 if hotter and not asset.findings[member].open:  # it was learned at idle
-                    _restart(asset.learners, member)
+                    restart(asset.learners, member)
                 learned |= one.frames >= WARM_UP
         if hotter or not learned:
             group.learned_top = group.top
@@ -149,5 +149,5 @@ def follow_conditions(
             if not is_member(plan, k) and not (
                 k < plan.settings[0].width and asset.findings[k].open
             ):
-                _restart(asset.learners, k)
+                restart(asset.learners, k)
     own.learned_flight = own.flight

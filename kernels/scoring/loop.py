@@ -19,6 +19,7 @@ from kernels.scoring.coverage import check_coverage
 from kernels.scoring.evidence import clear_evidence, set_paces, weigh
 from kernels.scoring.expected import doubt_conditions, expect
 from kernels.scoring.inputs import add_terms, bridge_gap, follow_inputs, standardise, take_inputs
+from kernels.scoring.jumps import measure_jumps
 from kernels.scoring.learners import find_origins, follow_conditions
 from kernels.scoring.levels import learn_levels, measure_flight, start_flight
 from kernels.scoring.persistence import judge, mark_findings
@@ -151,14 +152,15 @@ def _take_frame(
     if not modelled:
         follow_conditions(plan, asset, work, data, frame.step)
     split(plan, asset, work, data)
+    started = frame.judged & ~own.judged
     if modelled:
-        started = frame.judged & ~own.judged
         if own.guessing:
             _welcome_back(plan, asset, work, frame.step)
         _fill_sources(plan, calibration, asset, work, strange, started, frame.step, due)
     else:
         if own.frames % int(PROOF_TIME) == 1:
             alone.calibrate(plan, calibration, asset, frame.step)
+        measure_jumps(plan, asset, work, -1 if frame.unseen else started, frame.step)
         alone.take_noise(plan, asset, work, frame.step)
     _forget_failed(plan, asset, work, frame.step)
     describe(plan, asset, work)

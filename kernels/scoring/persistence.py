@@ -12,26 +12,11 @@ from kernels.detectors import statistic as row
 from kernels.detectors.ewma import mean
 from kernels.findings import FIRM
 from kernels.scoring import state as at
-from kernels.scoring.blame import (
-    AGE,
-    BEST,
-    POOLED,
-    ROW,
-    quarantine,
-    tally_scores,
-    true_cause,
-)
+from kernels.scoring.blame import AGE, BEST, POOLED, ROW, quarantine, tally_scores, true_cause
 from kernels.scoring.evidence import is_energy
 from kernels.scoring.proof import MOST_PATIENCE, follow_finding, tell
 from kernels.scoring.state import Asset, Calibration, Plan, Work
-from kernels.tuning import (
-    BASE_STEP,
-    LEAST_FRAMES,
-    LONG_TIME,
-    RELEASE,
-    TOGETHER,
-    WARM_UP,
-)
+from kernels.tuning import BASE_STEP, LEAST_FRAMES, LONG_TIME, RELEASE, TOGETHER, WARM_UP
 
 
 @step
@@ -39,11 +24,8 @@ def _begin(
     plan: Plan, asset: Asset, work: Work, c: int, seconds: float, findings: np.ndarray
 ) -> None:
     finding, k, age = asset.findings[c], int(work.tally[ROW, c]), work.tally[AGE, c]
-    source, size, spread = (
-        plan.table[k].source,
-        mean(asset.bank[k], c),
-        math.sqrt(work.variances[at.SPLIT, c]),
-    )
+    source, size = plan.table[k].source, mean(asset.bank[k], c)
+    spread = math.sqrt(work.variances[at.SPLIT, c])
     level = work.sources[row.LEVEL, row.VALUE, c]
     finding.watch, finding.regime = source, work.flags[at.HIGH, c]
     if source in (row.LOW, row.HIGH):
@@ -59,7 +41,7 @@ def _begin(
             age = min(age, asset.bank[other, row.AGE, c] or age)
     asset.own[0].found += 1 - finding.open
     finding.open, finding.statistic, finding.calm = 1, k, 0.0
-    finding.adopted = finding.inferred = 0
+    finding.adopted, finding.inferred, finding.begun = 0, 0, finding.begun + 1
     finding.onset = findings[0].t - min(age, asset.own[0].age) / plan.settings[0].scale
     finding.amount = finding.proof_size = size
     if is_energy(source):
@@ -67,6 +49,8 @@ def _begin(
         finding.energy = size
     elif source < row.LOW_FLIGHT:
         now = work.sources[finding.watch, row.VALUE, c]
+        if asset.learners[c].jumping:  # its level may be of other conditions
+            finding.proof_size = size = now = work.sources[row.JUMP, row.VALUE, c]
         finding.amount = now if now * size > 0 and abs(now) > abs(size) + spread else size
         if not plan.table[k].smooths:  # its own mean may be gross, or next to nothing
             least = max(plan.columns[at.LEAST, c], LEAST_FRAMES * spread)
@@ -87,13 +71,14 @@ def _begin(
 
 @step
 def _is_another_fault(asset: Asset, work: Work, c: int, seconds: float) -> bool:
-    """A finding of low power waits for low power to end in. It must hide nothing meanwhile."""
+    """A finding of low power waits for low power to end in. It must hide nothing meanwhile,
+    and nor must one that waits without a model for the power of its onset."""
     finding = asset.findings[c]
     if not finding.open or finding.regime or not work.flags[at.HIGH, c]:
         finding.calm = 0.0
     elif work.tally[BEST, c] < RELEASE and work.flags[at.PRESENT, c]:
         finding.calm += seconds
-    return finding.calm > 2 * TOGETHER
+    return finding.calm > 2 * TOGETHER or asset.learners[c].bearing == at.ANEW
 
 
 @step

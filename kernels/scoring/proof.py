@@ -20,9 +20,11 @@ from kernels.tuning import (
     LEAP,
     LEAST_FRAMES,
     LONG_TIME,
+    OUTLIER,
     PROOF,
     PROOF_TIME,
     TOGETHER,
+    WORSE,
 )
 
 MOST_PATIENCE = 8.0
@@ -56,7 +58,8 @@ def _odds(
 @step
 def _gather(plan: Plan, asset: Asset, work: Work, c: int, odds: float, brief: bool) -> None:
     finding = asset.findings[c]
-    if brief and finding.proof > PROOF / 4 and plan.columns[at.LEAST, c]:
+    named = plan.columns[at.LEAST, c] + plan.columns[at.LEAST_SHARE, c] * plan.settings[0].learning
+    if brief and finding.proof > PROOF / 4 and named:
         finding.patience = MOST_PATIENCE  # no engine recovers so soon, but a loose probe does
     restless = finding.patience > 1 and work.tally[ENERGY, c] >= 1
     finding.proof = 0.0 if restless else max(finding.proof + odds, 0.0)
@@ -68,7 +71,8 @@ def _follow_noise(
     time: float, brief: bool,
 ) -> None:  # fmt: skip
     finding, loud = asset.findings[c], work.tally[ENERGY, c] > 0
-    source, k, named = work.sources[finding.watch], finding.watch - row.BAND, plan.columns[at.LEAST, c] > 0
+    source, k = work.sources[finding.watch], finding.watch - row.BAND
+    named = plan.columns[at.LEAST, c] > 0
     usual = work.variances[at.BAND + k, c] + plan.columns[at.LEAST_NOISE, c] ** 2
     rare = finding.amount**2 > usual * math.exp(LEAST_FRAMES + abs(finding.energy))
     if not finding.proof:
@@ -91,7 +95,10 @@ def _follow_noise(
 def _outlasting_errors(plan: Plan, asset: Asset, work: Work, c: int) -> float:
     """The seconds of health that a shift needs if the model can err by as much, as it does for
     minutes on end. One that has stood for long is the less likely to have gone."""
-    finding = asset.findings[c]
+    finding, jump = asset.findings[c], work.sources[row.JUMP, row.VALUE, c]
+    plain = jump * jump * work.sources[row.JUMP, row.PRECISION, c] > OUTLIER**2
+    if plain and -jump * finding.amount > finding.amount**2 / 2:  # it has jumped back
+        return 0.0
     error = work.variances[at.SPLIT, c] + work.sources[row.BASELINE, row.UNSURE, c]
     share = min(DEVIATIONS**2 * error / max(finding.amount**2, 1e-30), 1.0)
     return share * min(CALM * finding.seconds, LONG_TIME) * (plan.columns[at.LEAST, c] > 0)
@@ -116,9 +123,14 @@ def _follow_shift(
     seen = past * past * work.sources[row.PAST, row.PRECISION, c] > DEVIATIONS**2
     if seen and past * size > 0 and abs(past) > amount / 2:  # the conditions' model has strayed
         stands |= same_flight  # the peers' offset is of the flight of the onset
-        left = (x + past) / 2 if (past - x) * size > 0 else x
+        if abs(past) > math.copysign(1.0, size) * x > CALM * amount and plan.columns[at.LEAST, c]:
+            left = (x + past) / 2
     memory = calibration.noise[at.PEER_MEMORY if finding.watch == row.PAST else at.MEMORY, c]
-    time = max(time, _outlasting_errors(plan, asset, work, c))
+    if not plan.settings[0].learning:
+        time = max(time, _outlasting_errors(plan, asset, work, c))
+    elif asset.learners[c].bearing == at.AS_BEFORE:  # little is known of what it should read
+        time = max(time, LONG_TIME)
+        left = x if plan.links[at.GROUP, c] >= 0 else math.copysign(WORSE * x, size)
     odds = _odds(source, c, left, size, memory, time, seconds)
     _gather(plan, asset, work, c, -PROOF if stands else odds, brief)
     if not finding.proof:
@@ -130,7 +142,7 @@ def _follow_shift(
 
 @step
 def _glance(plan: Plan, asset: Asset, c: int) -> None:
-    """An adopted fault that is beyond any effect of the conditions shows at once that it has gone."""
+    """An adopted fault beyond any effect of the conditions shows at once that it has gone."""
     finding = asset.findings[c]
     away = (asset.readings[at.READING, c] - finding.healthy) / plan.columns[at.UNIT, c]
     gross = abs(finding.amount) > 2 * DEVIATIONS and not plan.settings[0].learning

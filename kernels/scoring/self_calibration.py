@@ -89,6 +89,7 @@ def take_noise(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
             wild = (away / OUTLIER) ** 2
             variance, one.wild = variance if one.wild else max(variance, wild), wild > variance
         into[row.PRECISION, c], into[row.UNSURE, c] = (ready and fresh) / variance, 0.0
+        into[row.PRECISION, c] *= one.bearing != at.ELSEWHERE
 
 
 @step
@@ -151,6 +152,8 @@ def calibrate(plan: Plan, calibration: Calibration, asset: Asset, seconds: float
         memory, slow, longest = (1 + phi) / (1 - phi), 0.0, 0.0
         for k in range(len(plan.table)):
             spec, scale = plan.table[k], calibration.scales[k]
+            if spec.source == row.JUMP:  # nothing of it is learned
+                continue
             span = max(spec.span / seconds, spec.frames)
             kept = 1 - 1 / span
             usual = (1 + phi * kept) / (1 - phi * kept)
@@ -173,6 +176,8 @@ def calibrate(plan: Plan, calibration: Calibration, asset: Asset, seconds: float
             own.memory = max(own.memory, min(memory, WARM_UP))
         for k in range(len(plan.table)):
             spec, threshold = plan.table[k], calibration.thresholds[k]
+            if spec.source == row.JUMP:
+                continue
             span = max(spec.span / seconds, spec.frames)
             wary = caution(threshold, one.frames / memory)
             wary *= math.sqrt(1 + (memory + span / 2) / max(one.frames, 1.0))  # the level's error

@@ -29,13 +29,16 @@ SETTINGS = record(
 # Of each number. STAND_IN is the variance of what replaces it, and OWNER is its engine.
 # RESTLESS is set for a condition that never rested for long in training. COUNTERPART is the same
 # number of the next engine, or itself.
-CENTRE, SCALE, LOWEST, HIGHEST, STAND_IN, OWNER, RESTLESS, COUNTERPART, SCALING_FIELDS = range(9)
+(
+    CENTRE, SCALE, LOWEST, HIGHEST, STAND_IN, OWNER, RESTLESS, COUNTERPART, SETS_POWER,
+    SCALING_FIELDS,
+) = range(10)  # fmt: skip
 # Of each column. SETTLES is the seconds in which it forgets how warm it was at a start. ONE_READING
 # is the variance of a reading within a frame, and TRAINED that of a training frame's mean.
 (
     UNIT, LEAST, LEAST_SHARE, LEAST_NOISE, FLOOR, ONE_COUNT, SETTLES, IDLING, ONE_READING, TRAINED,
-    COLUMN_FIELDS,
-) = range(11)  # fmt: skip
+    FOLLOWS, COLUMN_FIELDS,
+) = range(12)  # fmt: skip
 ENGINE, GROUP = range(2)  # GROUP is the column of a member's group, or -1
 # What is known of each column's noise: its usual variance; how much farther than normal its errors
 # reach; how many frames count as one, given the conditions and given the peers; and how assets,
@@ -104,19 +107,26 @@ FILTER_FIELDS = (
 ) = range(len(FILTER_FIELDS))  # fmt: skip
 FROZEN, ASIDE = range(2)  # the value at which it seems to have failed; how far its stand-in was
 READING, ORIGIN = range(2)  # without a model, ORIGIN stands for the centre
-# Without a model, for each column and then each condition.
+# Without a model, for each column and then each condition. The last fields are those of `jumps`:
+# its `recent` value, at which `power`; how far that has lately `stirred`; the frames for which it
+# has been `calm`; for which of its findings, from 1, its level is `anchored`; and how far it had
+# `jumped` then. `jumping` is set while it has no finding, and is too far from its recent value.
 LEARNER = record(
     "origins seen frames before earlier last average level variance change count "
-    "offered moves wild widened wander top learned_top cooled"
+    "offered moves wild widened wander top learned_top cooled recent power stirred calm jumped",
+    "anchored bearing jumping",
 )
+# The `bearing` of a column with a finding: at the power of its onset or at another; or it has just
+# jumped, back or anew.
+UNTESTED, AS_BEFORE, ELSEWHERE, BACK, ANEW = range(5)
 # `watch` is the source that shows whether it stands, and `proof_size` what it must fall from.
 # `calm` is the seconds for which a finding of low power has shown nothing at high power.
-# `told` is its amount at the last report, if that was firm.
+# `told` is its amount at the last report, if that was firm. `begun` counts the column's findings.
 # `adopted` is set while a finding waits for its reference to be learned, and `healthy` is
 # what its channel was then expected to read. `inferred` says that the reference was learned so.
 FINDING_STATE = record(
     "onset amount proof_size energy proof patience seconds calm unreported told score healthy",
-    "open statistic watch regime adopted inferred",
+    "open statistic watch regime adopted inferred begun",
 )
 COVERAGE = record("running watched recent", "blind")
 BEFORE, EARLIER, INPUT_ROWS = range(1 + len(LAGS), 4 + len(LAGS))

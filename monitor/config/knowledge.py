@@ -9,6 +9,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.config.base import Name, Section
 
+# The quantities that say how hard an engine works, best first.
+POWER = ("n1", "epr", "torque", "fuel flow", "manifold pressure", "throttle", "rpm")
+
 Names = Annotated[tuple[Name, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Range = Annotated[
     tuple[float, float], BeforeValidator(lambda v: (v, v) if isinstance(v, int | float) else v)
@@ -22,6 +25,7 @@ class Quantity(Section):
     least_noise: float = Field(default=0, ge=0)
     idling: float = Field(default=3, ge=1)
     settles: float = Field(default=0, ge=0)
+    follows: float = Field(default=0, ge=0)
     running: float | None = None
     vital: bool = False
 

@@ -41,6 +41,10 @@ class Alert:
     stale: bool = False
     last: Event | None = None
 
+    @property
+    def sure(self) -> bool:
+        return bool(self.diagnosis) and self.diagnosis[0]["probability"] >= SURE
+
     def lasting(self) -> list[Finding]:
         """Most to blame first."""
         return sorted(
@@ -60,7 +64,7 @@ class Alert:
             self.told.pop(finding.key, None)  # so that its return is news
 
     def weigh(self, diagnosis: Diagnosis, story: str, urgent: bool) -> bool:
-        """Returns whether the diagnosis has changed. Each change makes the next one harder."""
+        """Returns whether that is news. Each change of the diagnosis makes the next one harder."""
         fault, held = diagnosis[0]["fault"], self.diagnosis[0]["fault"] if self.diagnosis else ""
         if held and fault != held:
             odds = diagnosis[0]["probability"]
@@ -71,8 +75,11 @@ class Alert:
                 return False
             self.changes += 1
         self.diagnosis, self.story, self.challenger = diagnosis, story, ("", 0)
-        self.urgent = urgent and diagnosis[0]["probability"] >= SURE
-        return bool(held) and fault != held
+        self.urgent = urgent and self.sure
+        graver = self.urgent > self.severity
+        self.severity += graver
+        self.escalation += graver and self.last is not None
+        return graver or (bool(held) and fault != held)
 
     def has_news(self, t: float, scale: float, closing: bool) -> bool:
         """New evidence, a higher severity or a much worse size; or a limit's settled peak."""
@@ -86,7 +93,7 @@ class Alert:
             if told is None or told[0] != state or finding.magnitude > WORSE * told[1] > 0:
                 news, worse = True, worse or not 0 <= (t - self.onset) * scale <= TOGETHER
                 self.told[key] = [state, finding.magnitude]
-        severity = max(self.urgent, *(SEVERITIES.index(f.severity) for f in self.findings.values()))
+        severity = max(SEVERITIES.index(finding.severity) for finding in self.findings.values())
         if severity > self.severity:
             news, worse, self.severity = True, True, severity
         if worse and self.last:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kernels import findings as of
-from kernels.tuning import FLIGHT_GAP, LEAST_FRAMES, LONG_TIME, SURE, TOGETHER, WARM_UP
+from kernels.tuning import FLIGHT_GAP, LEAST_FRAMES, LONG_TIME, TOGETHER, WARM_UP
 from monitor.config import Config
 from monitor.detect.alert import Alert
 from monitor.detect.finding import Finding
@@ -105,8 +105,9 @@ class Incidents:
         apart = abs(finding.onset - alert.onset) * self.config.time_scale
         soon = since_start or (same_flight and apart <= 2 * LONG_TIME)
         beside = self._cylinder(finding) in set(map(self._cylinder, others)) - {None}
-        sure = bool(alert.diagnosis) and alert.diagnosis[0]["probability"] >= SURE
-        return (soon and beside) or ((soon or sure) and self._explains(alert, finding, others))
+        if soon and beside:
+            return True
+        return (soon or alert.sure) and self._explains(alert, finding, others)
 
     def _home(self, finding: Finding, t: float, sample: int) -> Alert | None:
         """Passing its limit says more of a channel, so an anomaly is raised if it outlasts that."""
@@ -154,7 +155,6 @@ class Incidents:
             news = alert.has_news(t, self.config.time_scale, closing)
             if diagnose is not None:
                 news |= diagnose(alert, news)
-                news |= alert.urgent and alert.has_news(t, self.config.time_scale, closing)
             if news:
                 events.append(self._tell(alert, "updated" if alert.last else "raised", t, sample))
         if any(finding.kind == "sensor" for finding in findings):

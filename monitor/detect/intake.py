@@ -10,8 +10,10 @@ from kernels.intake import state as at
 from kernels.intake.loop import take_rows
 from kernels.intake.validity import ORDINARY
 from kernels.records import records
+from kernels.tuning import AT_POWER
 from monitor.config import Config
 from monitor.config.detection import Bounds, Limit
+from monitor.config.knowledge import POWER
 from monitor.detect.finding import Finding
 from monitor.detect.stored import Named, take_back
 from monitor.errors import UserError
@@ -63,6 +65,9 @@ def _alive(config: Config, part: Part | None) -> np.ndarray:
             if other != name and config.engine_of(name) in (0, config.engine_of(other)):
                 known[c] = config.quantity_of(other).running or np.nan
         levels = np.array([np.full_like(known, np.nan), known])
+        for other, running in config.running.items() if role == at.FLYING else ():
+            if config.channels[other].quantity == "rpm":  # no run-up stays so high for minutes
+                levels[0, config.names.index(other)] = (AT_POWER + 1) * running.span[0]
         if (label := gate_label(name, role, bounds)) in learned:
             levels[:] = array(learned, label, np.float64, *levels.shape)
         turns = role == at.RUNNING or config.channels[name].quantity in SHAFT_SPEEDS
@@ -78,7 +83,9 @@ def _sensors(config: Config, part: Part | None) -> np.ndarray:
     sensors = records(at.SENSOR, len(names), low=low, high=high)
     sensors["engine"] = [config.engine_of(name) for name in names]
     sensors["in_flight"][monitored:] = 1
-    sensors["same_limit"][monitored:] = np.inf
+    for c, name in enumerate(names[monitored:], monitored):  # any other may be a setting
+        if config.channels[name].quantity not in POWER and name not in config.flying:
+            sensors["same_limit"][c] = np.inf
     for field in ("usual_gap", "absent_limit", "same_limit") if part else ():
         sensors[field] = array(part or {}, field.replace("_", " "), np.float64, len(names))
     return sensors

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernels.findings import FIRM
-from kernels.tuning import LONG_TIME, SURE
+from kernels.tuning import LONG_TIME
 from monitor.config import Config
 from monitor.detect.alert import Alert
 from monitor.detect.columns import Column
@@ -80,7 +80,7 @@ class Naming:
     ) -> bool:  # fmt: skip
         """Bring an alert's diagnosis up to date, if it is old or there is other `news`.
 
-        Returns whether it has changed.
+        Returns whether that is news.
         """
         own = list(alert.findings.values())
         if alert.diagnosis:  # only a fault that still shows can tell more of itself
@@ -90,8 +90,7 @@ class Naming:
         story = ""
         if self._library and (not odds or max(odds, key=odds.__getitem__) == "unknown"):
             age, rested = report.t - alert.onset, report.t - alert.diagnosed
-            sure = bool(alert.diagnosis) and alert.diagnosis[0]["probability"] >= SURE
-            wait = age / 2 if sure and not alert.challenger[1] else age / 8
+            wait = age / 2 if alert.sure and not alert.challenger[1] else age / 8
             if alert.diagnosis and not news and 0 <= rested < min(wait, 2 * LONG_TIME):
                 return False  # an old alert's symptoms change slowly
             windows, high = memory.windows, memory.high

@@ -21,6 +21,7 @@ from kernels.tuning import (
     TICK,
 )
 from monitor.config import Config
+from monitor.config.knowledge import POWER
 from monitor.detect.columns import Column, blamable_columns, counterparts, twins
 from monitor.detect.statistics import Statistics
 from monitor.errors import UserError
@@ -67,6 +68,8 @@ class Layout:
         settings["watched"] = sum(1 << engine for engine in engines)
         scaling = np.zeros((at.SCALING_FIELDS, numbers))
         scaling[at.SCALE], scaling[at.OWNER] = 1, [*map(config.engine_of, config.names[:numbers])]
+        quantities = [config.channels[name].quantity for name in config.names[:numbers]]
+        scaling[at.SETS_POWER] = np.isin(quantities, POWER)
         scaling[at.COUNTERPART] = range(numbers)
         for alike in counterparts(config):
             scaling[at.COUNTERPART, alike] = np.roll(alike, -1)
@@ -100,11 +103,8 @@ class Layout:
         sizes[at.UNIT] = 1
         for own, column in zip(sizes.T, columns, strict=False):
             quantity = config.quantity_of(column.channels[0])
-            own[at.UNIT], own[at.SETTLES], own[at.IDLING] = (
-                column.unit,
-                quantity.settles,
-                quantity.idling,
-            )
+            own[at.UNIT], own[at.SETTLES] = column.unit, quantity.settles
+            own[at.IDLING], own[at.FOLLOWS] = quantity.idling, quantity.follows
             own[at.LEAST] = np.nan_to_num(column.least_change / column.unit)
             own[at.LEAST_NOISE] = np.nan_to_num(column.least_noise / column.unit)
             own[at.ONE_COUNT] = config.channels[column.channels[0]].resolution or 0

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from monitor.config import Config
+from monitor.config.knowledge import POWER
 from monitor.trend.summary import (
     CRUISE,
     FLIGHT,
@@ -26,7 +27,6 @@ STEADY_POWER = 0.1  # the range that power may have had, as a share of its prese
 STEADY_FEET = 500.0  # the same for altitude
 TAKE_OFF_SECONDS = 60.0  # after the power is set, within which the snapshot is taken
 TAKE_OFF_POWER, HIGH, IDLE = 0.85, 0.6, 0.35  # shares of the flight's highest power
-POWER = ("n1", "epr", "torque", "fuel flow", "manifold pressure", "throttle", "rpm")  # best first
 
 
 class Ticks(NamedTuple):

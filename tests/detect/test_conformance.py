@@ -107,6 +107,8 @@ def assert_fires_and_survives_restarts(config, model, detector, logs, onset):
 @pytest.mark.parametrize(("row", "modelled"), CASES)
 def test_a_row_fires_alone_and_survives_restarts(alone, row, modelled):
     config, logs, onset = CONFIG, *faulty(row.source)
+    if row.source == "jump" and not modelled:
+        config = configure(CHANNELS | {"b": {"least_change": 1.5}})
     if row.wear:
         config, logs, onset = WEARING, [replace(life(99, 400, 0.004), asset="e")], 1e6
     assert_fires_and_survives_restarts(config, alone(row, modelled), row.detector, logs, onset)

@@ -78,6 +78,14 @@ def test_one_engine_stops_in_flight_and_the_other_is_still_watched(twin_model):
     assert found[0]["onset"] - flight.t[CRUISE] == pytest.approx(0, abs=2)
 
 
+@pytest.mark.parametrize("day", range(50, 54))
+def test_one_engine_stops_in_flight_and_a_cylinder_of_the_other_is_still_watched(twin_model, day):
+    size = 60 if twin_model else 150
+    flight = altered(TWIN, stopped(twin_flight(day), "L", CRUISE), "R EGT2", size, CRUISE + 600)
+    found = events(TWIN, flight.cut(0, CRUISE + 700), model=twin_model)
+    assert story(found) == [("raised", "shutdown", "L RPM"), ("raised", "anomaly", "R EGT2")]
+
+
 def test_a_shutdown_ends_when_the_engine_runs_again(twin_model):
     flight = stopped(twin_flight(50), "L", CRUISE, CRUISE + 200).cut(0, CRUISE + 600)
     found = story(events(TWIN, flight, model=twin_model))
@@ -109,8 +117,8 @@ def test_rpm_that_reads_zero_from_the_start_is_doubted(gated):
     assert story(found)[:2] == [("raised", "sensor", "RPM"), ("raised", "anomaly", "EGT2")]
 
 
-def test_airspeed_that_reads_zero_from_the_start_is_doubted(piston_model):
-    found = events(PISTON, pinned(PISTON, piston_flight(0), "IAS", 0), model=piston_model)
+def test_airspeed_that_reads_zero_from_the_start_is_doubted(any_model):
+    found = events(PISTON, pinned(PISTON, piston_flight(0), "IAS", 0), model=any_model)
     assert ("raised", "sensor", "IAS") in story(found)
 
 
@@ -137,10 +145,11 @@ def test_with_no_airspeed_a_stop_from_power_is_a_shutdown(rpm, stops):
     assert sum(event["kind"] == "shutdown" for event in found) == stops
 
 
-@pytest.mark.parametrize("name", ["FFlow", "MAP"])
-def test_a_stuck_condition_is_an_alert_and_judging_goes_on(piston_model, name):
+@pytest.mark.parametrize(("name", "modelled"), [("FFlow", True), ("MAP", True), ("FFlow", False)])
+def test_a_stuck_condition_is_an_alert_and_judging_goes_on(piston_model, name, modelled):
+    model = piston_model if modelled else None
     flight = altered(PISTON, piston_flight(0), "EGT2", 150, CRUISE + 600)
-    found = events(PISTON, pinned(PISTON, flight, name, None, CRUISE), model=piston_model)
+    found = events(PISTON, pinned(PISTON, flight, name, None, CRUISE), model=model)
     assert story(found) == [("raised", "sensor", name), ("raised", "anomaly", "EGT2")]
 
 

@@ -121,7 +121,7 @@ def test_each_kind_of_statistic(kind):
     scale = padded(np.array([[1], [1], [PHI]], np.float32).repeat(COLUMNS, axis=1), 1)
     yes, found = padded(np.ones(COLUMNS, bool)), []
     no, least = np.zeros_like(yes), np.zeros_like(bank[0])
-    frame = at.Frame(kind is rank, False, 1.0, no, no, yes, yes, np.zeros((2, len(yes))))
+    frame = at.Frame(kind is rank, False, 1.0, no, no, yes, yes, yes, np.zeros((2, len(yes))))
     for row in x:
         source = np.array([padded(row), yes, no], np.float32)
         ewma.smooth(bank, source, scale, least, 0.1 if kind is ewma else 1.0, np.inf, np.inf, True)

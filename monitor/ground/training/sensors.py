@@ -1,6 +1,5 @@
 """What healthy logs say of each sensor alone: its units, its count, its rate and its runs."""
 
-
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 

@@ -7,13 +7,13 @@ from scipy.spatial.distance import squareform
 
 from kernels.tuning import ALIKE, DUPLICATE, LEAP, WORTH
 from monitor.config import Config
+from monitor.config.knowledge import POWER
 from monitor.detect.columns import LEAST_GROUP, Column, declared_groups
 from monitor.ground.training.design import Design, run_means
 from monitor.ground.training.networks import run_network
 from monitor.ground.training.signatures import applicable_faults
 from monitor.model import Part
 
-POWER = ("fuel flow", "n1", "epr", "manifold pressure", "torque", "throttle", "rpm")  # best first
 DIRECTION_LOGS = 12
 
 
