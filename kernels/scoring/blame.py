@@ -18,11 +18,24 @@ BEST, ROW, POOLED, QUICK, ENERGY, AGE = range(6)
 
 
 @step
-def tally_scores(plan: Plan, calibration: Calibration, asset: Asset, work: Work) -> None:
-    """Each column's best score and its row, among the detectors that are on; and who is held.
+def _most_moved(plan: Plan, bank: np.ndarray, direction: int) -> int:
+    """The column that has moved most in a direction's way, unless another has carried it there."""
+    weights, signs = plan.directions[direction, 0], plan.directions[direction, 1]
+    blamable, raw, most, c = plan.settings[0].blamable, bank[row.RAW], -np.inf, 0
+    for other in range(blamable):
+        if signs[other] and signs[other] * raw[other] > most:
+            c, most = other, signs[other] * raw[other]
+    most = max(2 * most, OUTLIER)
+    for other in range(blamable):
+        carries = weights[other] * mean(bank, other) > weights[c] * mean(bank, c)
+        if carries and abs(raw[other]) > most:
+            c, most = other, abs(raw[other])
+    return c
 
-    A direction's score goes to the column that has moved most in its way.
-    """
+
+@step
+def tally_scores(plan: Plan, calibration: Calibration, asset: Asset, work: Work) -> None:
+    """Each column's best score and its row, among the detectors that are on; and who is held."""
     tally, blamable = work.tally, plan.settings[0].blamable
     for c in range(blamable):
         tally[BEST, c] = tally[POOLED, c] = tally[QUICK, c] = tally[ENERGY, c] = 0.0
@@ -37,10 +50,7 @@ def tally_scores(plan: Plan, calibration: Calibration, asset: Asset, work: Work)
             if score < RELEASE / 2 or stale or not spec.on:
                 continue
             if source >= blamable:
-                signs, most, c = plan.directions[source - blamable, 1], -np.inf, 0
-                for other in range(blamable):
-                    if signs[other] and signs[other] * bank[row.RAW, other] > most:
-                        c, most = other, signs[other] * bank[row.RAW, other]
+                c = _most_moved(plan, bank, source - blamable)
                 work.flags[at.HOLD, c] |= score >= 1
             if score > tally[BEST, c]:
                 tally[BEST, c], tally[ROW, c] = score, k

@@ -10,8 +10,8 @@ from tests.detect.conftest import (
     PISTON,
     altered,
     events,
-    piston_flight,
     pinned,
+    piston_flight,
     play,
     restarted,
     story,
@@ -81,9 +81,7 @@ def test_the_same_holds_for_a_log_with_a_row_every_six_seconds():
 
 
 @pytest.mark.parametrize("reading", [0, np.nan])
-@pytest.mark.parametrize("failed", [["FFlow"], ["FFlow", "MAP"]])
+@pytest.mark.parametrize("failed", ["FFlow", "MAP"])
 def test_a_failed_condition_makes_no_manoeuvre_a_fault(failed, reading):
-    flight = piston_flight(0)
-    for name in failed:
-        flight = pinned(PISTON, flight, name, reading, CLIMB)
+    flight = pinned(PISTON, piston_flight(0), failed, reading, CLIMB)
     assert anomalies(events(PISTON, flight)) == []
