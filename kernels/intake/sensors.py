@@ -31,7 +31,10 @@ def _limits(sensors: np.ndarray, healths: np.ndarray, c: int, step: float) -> tu
         return absent, max(sensor.same_limit, RUN_FACTOR * max(health.longest_gap, step))
     # Squared: a coarse gauge that has only been seen moving rests far longer once it settles.
     same = max(RUN_FACTOR * health.longest_same**2 / max(health.gap, step), least)
-    return absent, same if health.longest_same and health.age > 2 * same else np.inf
+    known = health.longest_same > 0 and health.age > 2 * same
+    if sensor.in_flight:  # a condition may be a setting, which would soon have shown a long rest
+        known = known and health.age - health.same > LONG_TIME
+    return absent, same if known else np.inf
 
 
 @step

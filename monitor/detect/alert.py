@@ -34,7 +34,6 @@ class Alert:
     peak: tuple[float, float] = (0.0, 0.0)  # a limit's magnitude if it is untold, and since when
     diagnosis: Diagnosis = field(default_factory=list)
     story: str = ""  # the summary, if the fault library has words for it
-    urgent: bool = False  # as the fault library says
     challenger: tuple[str, int] = ("", 0)  # another diagnosis, and the reports that it has led
     changes: int = 0  # of the diagnosis
     diagnosed: float = 0.0  # when
@@ -75,8 +74,7 @@ class Alert:
                 return False
             self.changes += 1
         self.diagnosis, self.story, self.challenger = diagnosis, story, ("", 0)
-        self.urgent = urgent and self.sure
-        graver = self.urgent > self.severity
+        graver = urgent and self.sure and not self.severity
         self.severity += graver
         self.escalation += graver and self.last is not None
         return graver or (bool(held) and fault != held)

@@ -9,7 +9,10 @@ from monitor.detect.pipeline import Pipeline
 from tests.detect.conftest import (
     PISTON,
     altered,
+    block,
+    configure,
     events,
+    noise,
     pinned,
     piston_flight,
     play,
@@ -78,6 +81,12 @@ def test_the_same_holds_for_a_log_with_a_row_every_six_seconds():
     flight = altered(PISTON, piston_flight(0), "OilT", -35, 900)
     slow = replace(flight, t=flight.t[::6], values=flight.values[::6], labels=None)
     assert story(events(PISTON, slow)) == [("raised", "anomaly", "OilT")]
+
+
+def test_a_power_setting_that_rests_exactly_is_not_stuck():
+    config = configure({"a": {}, "FF": {"role": "condition", "quantity": "fuel flow"}})
+    flow = np.interp(np.arange(4000), [0, 200, 400, 600, 2000, 2200], [2, 5, 20, 12, 12, 3])
+    assert events(config, block(np.c_[noise(4000, 1), flow[:, None]][100:])) == []
 
 
 @pytest.mark.parametrize("reading", [0, np.nan])
