@@ -56,6 +56,11 @@ def _odds(
 
 
 @step
+def _longest(asset: Asset, c: int) -> float:
+    return LONG_TIME if asset.findings[c].regime else 2 * TOGETHER  # an engine idles for minutes
+
+
+@step
 def _gather(plan: Plan, asset: Asset, work: Work, c: int, odds: float, brief: bool) -> None:
     finding = asset.findings[c]
     named = plan.columns[at.LEAST, c] + plan.columns[at.LEAST_SHARE, c] * plan.settings[0].learning
@@ -77,7 +82,7 @@ def _follow_noise(
     rare = finding.amount**2 > usual * math.exp(LEAST_FRAMES + abs(finding.energy))
     if not finding.proof:
         finding.energy += min(seconds / TOGETHER, 0.25) * (source[row.VALUE, c] - finding.energy)
-    long = LONG_TIME if finding.regime else 2 * TOGETHER  # an engine idles for minutes
+    long = _longest(asset, c)
     time = max(time, long if rare or finding.patience > 1 or named else TOGETHER)
     time = min(time, max(long, PROOF_TIME * seconds))
     memory = calibration.scales[max(finding.statistic, 0), row.NULL, c] ** 2
@@ -94,14 +99,30 @@ def _follow_noise(
 @step
 def _outlasting_errors(plan: Plan, asset: Asset, work: Work, c: int) -> float:
     """The seconds of health that a shift needs if the model can err by as much, as it does for
-    minutes on end. One that has stood for long is the less likely to have gone."""
+    minutes on end. One that was slow to show, or has stood long or come back, needs the most."""
     finding, jump = asset.findings[c], work.sources[row.JUMP, row.VALUE, c]
+    long = _longest(asset, c)
+    if finding.patience > 1:
+        return long
     plain = jump * jump * work.sources[row.JUMP, row.PRECISION, c] > OUTLIER**2
     if plain and -jump * finding.amount > finding.amount**2 / 2:  # it has jumped back
         return 0.0
+    spec = plan.table[max(finding.statistic, 0)]
+    slow = long if spec.source >= row.LOW_FLIGHT else min(spec.span, long)
     error = work.variances[at.SPLIT, c] + work.sources[row.BASELINE, row.UNSURE, c]
     share = min(DEVIATIONS**2 * error / max(finding.amount**2, 1e-30), 1.0)
-    return share * min(CALM * finding.seconds, LONG_TIME) * (plan.columns[at.LEAST, c] > 0)
+    return share * min(CALM * finding.seconds + slow, LONG_TIME)
+
+
+@step
+def _still_shows(asset: Asset, work: Work, c: int, named: bool) -> bool:
+    """Whether a statistic is over its threshold, and this frame bears it out: a gross fault's EWMA
+    rings on. A slow one counts only where a least change keeps it from doing so by chance."""
+    finding, source = asset.findings[c], work.sources[asset.findings[c].watch]
+    x = source[row.VALUE, c]
+    slow = named and work.tally[BEST, c] >= 1 and x * finding.proof_size > 0
+    plain = x * x * source[row.PRECISION, c] > 1 and abs(x) > CALM * abs(finding.amount)
+    return plain and (slow or work.tally[QUICK, c] >= 1)
 
 
 @step
@@ -110,27 +131,26 @@ def _follow_shift(
     time: float, brief: bool, same_flight: bool,
 ) -> None:  # fmt: skip
     finding, source = asset.findings[c], work.sources[asset.findings[c].watch]
-    x, precision = source[row.VALUE, c], source[row.PRECISION, c]
-    size, amount = finding.proof_size, abs(finding.amount)
-    if x * size < 0 and abs(x) > amount and x * x * precision > DEVIATIONS**2:
+    x, size, amount = source[row.VALUE, c], finding.proof_size, abs(finding.amount)
+    if x * size < 0 and abs(x) > amount and x * x * source[row.PRECISION, c] > DEVIATIONS**2:
         finding.patience = max(finding.patience, 2.0)  # on its way back it will pass for healthy
     if finding.adopted:
         finding.adopted, finding.inferred = finding.seconds < max(LONG_TIME / 4, time), 1
         return
-    stands = work.tally[QUICK, c] >= 1 and abs(x) * math.sqrt(precision) > 1
-    stands &= abs(x) > CALM * amount  # a gross fault's EWMA rings on
-    past, left = work.sources[row.PAST, row.VALUE, c], x
+    named = plan.columns[at.LEAST, c] > 0 and not plan.settings[0].learning
+    stands, left = _still_shows(asset, work, c, named), x
+    past = work.sources[row.PAST, row.VALUE, c]
     seen = past * past * work.sources[row.PAST, row.PRECISION, c] > DEVIATIONS**2
     if seen and past * size > 0 and abs(past) > amount / 2:  # the conditions' model has strayed
         stands |= same_flight  # the peers' offset is of the flight of the onset
-        if abs(past) > math.copysign(1.0, size) * x > CALM * amount and plan.columns[at.LEAST, c]:
+        if named and abs(past) > math.copysign(1.0, size) * x > CALM * amount:
             left = (x + past) / 2
-    memory = calibration.noise[at.PEER_MEMORY if finding.watch == row.PAST else at.MEMORY, c]
-    if not plan.settings[0].learning:
+    if named:
         time = max(time, _outlasting_errors(plan, asset, work, c))
     elif asset.learners[c].bearing == at.AS_BEFORE:  # little is known of what it should read
         time = max(time, LONG_TIME)
         left = x if plan.links[at.GROUP, c] >= 0 else math.copysign(WORSE * x, size)
+    memory = calibration.noise[at.PEER_MEMORY if finding.watch == row.PAST else at.MEMORY, c]
     odds = _odds(source, c, left, size, memory, time, seconds)
     _gather(plan, asset, work, c, -PROOF if stands else odds, brief)
     if not finding.proof:

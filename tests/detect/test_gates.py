@@ -8,6 +8,7 @@ import pytest
 from monitor.config import parse_config
 from monitor.demo import piston
 from monitor.demo.simulator import fly
+from monitor.detect.first_stage import FirstStage
 from monitor.detect.pipeline import Pipeline
 from monitor.detect.scored import GATED, WATCHING
 from monitor.ground.training import train
@@ -84,6 +85,31 @@ def test_one_engine_stops_in_flight_and_a_cylinder_of_the_other_is_still_watched
     flight = altered(TWIN, stopped(twin_flight(day), "L", CRUISE), "R EGT2", size, CRUISE + 600)
     found = events(TWIN, flight.cut(0, CRUISE + 700), model=twin_model)
     assert story(found) == [("raised", "shutdown", "L RPM"), ("raised", "anomaly", "R EGT2")]
+
+
+def test_a_stopped_engine_makes_the_other_no_stranger_to_the_model():
+    model, whole = train(TWIN, [twin_flight(day) for day in range(6)])[0], twin_flight(50)
+    both, one = (
+        FirstStage(TWIN, model).process(flight).spread[CRUISE + 300 : CRUISE + 900]
+        for flight in (whole, stopped(whole, "L", CRUISE))
+    )
+    right = np.char.startswith(TWIN.monitored, "R ")
+    assert one[:, right] == pytest.approx(both[:, right], rel=0.2)
+
+
+def test_a_channel_leans_on_the_other_engine_only_if_that_helps_much():
+    """Each engine's cylinders move together, and so do the two oil pressures."""
+    kinds = {"EGT1": "egt", "EGT2": "egt", "OilP": "oil pressure"}
+    table = {f"{e} {n}": {"quantity": q, "engine": e} for e in "LR" for n, q in kinds.items()}
+    config = configure(table, detectors={"off": ["rfad"]})
+
+    def flown(seed):
+        left, right, both = (5 * (noise(2000, 3, seed) - 100)).T
+        moved = np.c_[left + both, left + both, both, right + both, right + both, both]
+        return block(moved + noise(2000, 6, 50 + seed), asset=f"fleet{seed}")
+
+    coupling = train(config, [*map(flown, range(4))])[0].parts["detection"]["coupling"]
+    assert coupling[3:, :3].any(axis=0).tolist() == [False, False, True]
 
 
 def test_a_shutdown_ends_when_the_engine_runs_again(twin_model):

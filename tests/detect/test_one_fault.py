@@ -1,10 +1,14 @@
 """A fault raises no second alert on another channel, and does not clear on the model's errors."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
 from benchmarks.daemon_rig import channels, healthy
+from kernels.detectors import statistic
+from kernels.scoring.blame import _most_moved
 from monitor.config import parse_config
 from monitor.detect.pipeline import Pipeline
 from monitor.ground.training import train
@@ -34,7 +38,7 @@ def test_the_first_frames_of_a_huge_fault_do_not_spoil_the_level(models, seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_level_that_was_learned_under_a_fault_is_learned_again(models, seed):
     flight = altered(EIGHT, run(seed), "c004", -500, 500, 2000)
-    flight = altered(EIGHT, flight, "c004", -30, 900, 2000)  # too little to be told
+    flight = altered(EIGHT, flight, "c004", -100, 990, 2000)  # too late to be told
     pipeline = Pipeline(EIGHT, models[0])
     found = play(pipeline, flight.cut(0, 1000))
     found += play(restarted(pipeline, EIGHT, models[1]), flight.cut(1000, 6000))
@@ -67,3 +71,24 @@ def test_yet_it_clears_promptly_when_it_jumps_back(lone_model, day):
     flight = altered(LONE, wandering(day), "CHT", 150, 1000, 4000)
     _, cleared = turns(events(LONE, flight, model=lone_model))
     assert 0 < cleared["t"] - flight.t[4000] < 60
+
+
+def test_a_probe_that_fails_every_few_minutes_is_one_alert(lone_model):
+    flight = wandering(20)
+    for start in range(1000, 4000, 400):
+        flight = altered(LONE, flight, "CHT", -200, start, start + 12)
+    found = story(events(LONE, flight, model=lone_model))
+    assert found == [("raised", "anomaly", "CHT"), ("cleared", "anomaly", "CHT")]
+
+
+@pytest.mark.parametrize(
+    ("moved", "blamed"), [([-9, 0.5], 0), ([-9, 9], 0), ([0.3, 12], 1), ([0.3, -12], 0)]
+)
+def test_a_direction_does_not_blame_a_channel_that_stood_still(moved, blamed):
+    """A loss of oil is looked for against the other engine, whose pressure may rise instead."""
+    weights, signs = [-1, 1], [-1, 0]
+    plan = SimpleNamespace(directions=np.array([[weights, signs]]))
+    plan.settings = [SimpleNamespace(blamable=2)]
+    bank = np.ones((len(statistic.BANK_FIELDS), 2), np.float32)
+    bank[statistic.TOTAL] = bank[statistic.RAW] = moved
+    assert _most_moved(plan, bank, 0) == blamed
