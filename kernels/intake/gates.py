@@ -39,7 +39,7 @@ def _unmoved(plan: Plan, asset: Asset, g: int) -> bool:
 
 @step
 def _cross_check(plan: Plan, asset: Asset, g: int) -> bool:
-    """Gather doubt about a gate that is silent, or closed and still. Returns if it has just shut.
+    """Gather doubt about a gate that is silent, or closed and still. Returns if it is suspect.
 
     Such a gate is given seconds to prove itself. One that was never open is given minutes, and so
     is a switch, which always shuts at once.
@@ -60,7 +60,8 @@ def _cross_check(plan: Plan, asset: Asset, g: int) -> bool:
     state.doubt = max(state.doubt + (step if alive == YES else -step), 0.0)
     proved = state.sudden and state.closed_for >= max(SETTLE, LEAST_FRAMES * step)
     health.doubted = proved or state.doubt >= LEAST_FRAMES * LEAP or health.fault != 0
-    return state.sudden and not health.fault
+    likely = gate.role == FLYING and state.doubt >= SETTLE
+    return (state.sudden or likely) and not health.fault
 
 
 @step

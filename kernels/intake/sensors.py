@@ -9,6 +9,7 @@ from kernels.findings import DROPOUT, ENDED, FIRM, OUT_OF_RANGE, STUCK, report
 from kernels.intake.clock import STEPS
 from kernels.intake.state import CHANGED, COUNT, LAST, Asset, Plan
 from kernels.tuning import (
+    LEAP,
     LEARNING_TIME,
     LEAST_FRAMES,
     LONG_TIME,
@@ -32,8 +33,10 @@ def _limits(sensors: np.ndarray, healths: np.ndarray, c: int, step: float) -> tu
     # Squared: a coarse gauge that has only been seen moving rests far longer once it settles.
     same = max(RUN_FACTOR * health.longest_same**2 / max(health.gap, step), least)
     known = health.longest_same > 0 and health.age > 2 * same
-    if sensor.in_flight:  # a condition may be a setting, which would soon have shown a long rest
-        known = known and health.age - health.same > LONG_TIME
+    if sensor.in_flight:  # a condition may rest, unless it has long been seen never to
+        known &= health.age - health.same > RUN_FACTOR * WARM_UP * max(health.gap, step)
+        known &= health.longest_same <= RUN_FACTOR * max(health.gap, step)
+        same = max(same, 2 * LEAP)
     return absent, same if known else np.inf
 
 

@@ -145,8 +145,10 @@ def _take_frame(
         if frame.unseen:
             bridge_gap(asset.own, asset.inputs, plan.lags, frame.unseen)
         strange = expect(plan, asset, work, values, frame.running, frame.step)
+    own.stopped |= ~frame.running
     if not frame.judged:
         return
+    unjudged = (frame.t - own.last_t) * settings.scale if own.frames else np.inf
     own.frames, own.last_t = own.frames + 1, frame.t
     mark_engines(plan, asset, work, frame.judged)
     if not modelled:
@@ -160,8 +162,10 @@ def _take_frame(
     else:
         if own.frames % int(PROOF_TIME) == 1:
             alone.calibrate(plan, calibration, asset, frame.step)
-        measure_jumps(plan, asset, work, -1 if frame.unseen else started, frame.step)
+        lit = started if unjudged > LEAP else started & own.stopped
+        measure_jumps(plan, asset, work, data, lit, unjudged - frame.step, frame.step)
         alone.take_noise(plan, asset, work, frame.step)
+    own.stopped &= ~frame.judged
     _forget_failed(plan, asset, work, frame.step)
     describe(plan, asset, work)
 

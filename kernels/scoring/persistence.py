@@ -50,7 +50,7 @@ def _begin(
     elif source < row.LOW_FLIGHT:
         now = work.sources[finding.watch, row.VALUE, c]
         if asset.learners[c].jumping:  # its level may be of other conditions
-            finding.proof_size = size = now = work.sources[row.JUMP, row.VALUE, c]
+            finding.proof_size = size = now = asset.learners[c].jumping
         finding.amount = now if now * size > 0 and abs(now) > abs(size) + spread else size
         if not plan.table[k].smooths:  # its own mean may be gross, or next to nothing
             least = max(plan.columns[at.LEAST, c], LEAST_FRAMES * spread)
@@ -78,7 +78,7 @@ def _is_another_fault(asset: Asset, work: Work, c: int, seconds: float) -> bool:
         finding.calm = 0.0
     elif work.tally[BEST, c] < RELEASE and work.flags[at.PRESENT, c]:
         finding.calm += seconds
-    return finding.calm > 2 * TOGETHER or asset.learners[c].bearing == at.ANEW
+    return finding.calm > 2 * TOGETHER or asset.learners[c].jumping != 0
 
 
 @step

@@ -147,8 +147,8 @@ def _follow_shift(
             left = (x + past) / 2
     if named:
         time = max(time, _outlasting_errors(plan, asset, work, c))
-    elif asset.learners[c].bearing == at.AS_BEFORE:  # little is known of what it should read
-        time = max(time, LONG_TIME)
+    elif asset.learners[c].wait:
+        time = max(time, asset.learners[c].wait)
         left = x if plan.links[at.GROUP, c] >= 0 else math.copysign(WORSE * x, size)
     memory = calibration.noise[at.PEER_MEMORY if finding.watch == row.PAST else at.MEMORY, c]
     odds = _odds(source, c, left, size, memory, time, seconds)

@@ -13,6 +13,7 @@ from kernels.scoring.state import Asset, Calibration, Plan, Work
 from kernels.tuning import (
     COOLED,
     COUNT_NOISE,
+    DEVIATIONS,
     FLAT_COUNTS,
     GRAVE,
     LEAP,
@@ -72,12 +73,15 @@ def take_noise(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
         elif fresh and not plan.columns[at.ONE_COUNT, c] and is_flat(asset.learners, c):
             one.count = min(one.count, grain(asset.readings[at.READING, c]))
         variance = max(one.variance, (COUNT_NOISE * min(one.count, 1e9)) ** 2, 1e-18)
-        ready = one.frames >= WARM_UP
+        ready = one.frames >= WARM_UP or one.anchored > 0
         if not ready and asset.levels[at.LEVEL_VARIANCE, 1, c] < at.UNKNOWN:
             clear_evidence(plan, asset, c, True)
         asset.levels[at.LEVEL, 1, c] = one.level if one.frames > YOUNG else one.average
         asset.levels[at.LEVEL_VARIANCE, 1, c] = 0.0 if ready else at.UNKNOWN
         least = _least_change(plan, asset, c)
+        if one.anchored:
+            asset.levels[at.LEVEL, 1, c] = one.anchor
+            variance = max((asset.findings[c].proof_size / DEVIATIONS) ** 2, 1e-18)
         if is_member(plan, c):
             room = (WORSE * one.cooled) ** 2 * one.top
             variance, least = variance + (room / OUTLIER) ** 2, least + room
@@ -89,7 +93,7 @@ def take_noise(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
             wild = (away / OUTLIER) ** 2
             variance, one.wild = variance if one.wild else max(variance, wild), wild > variance
         into[row.PRECISION, c], into[row.UNSURE, c] = (ready and fresh) / variance, 0.0
-        into[row.PRECISION, c] *= one.bearing != at.ELSEWHERE
+        into[row.PRECISION, c] *= one.wait < np.inf
 
 
 @step

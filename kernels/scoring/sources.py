@@ -23,11 +23,21 @@ from kernels.scoring import state as at
 from kernels.scoring.split import in_regime, of_group, project
 from kernels.scoring.state import Asset, Calibration, Plan, Work
 from kernels.simd import pick
-from kernels.tuning import BAND, DEVIATIONS, LAGS, LEAST_FRAMES, MOTION_ERROR, OUTLIER, TOGETHER
+from kernels.tuning import (
+    BAND,
+    DEVIATIONS,
+    LAGS,
+    LEAST_FRAMES,
+    MOTION_ERROR,
+    OUTLIER,
+    SETTLE,
+    TOGETHER,
+)
 
 # The mean and the variance of log(1 + x²) for a standard normal x
 LOG_MEAN, LOG_VARIANCE = 0.533, 0.342
 MEMBER = 2 * BAND[1] / LAGS[2]  # of a group's error: what sets its members apart
+UNSEEN_START = 0.5  # the least error, in standard units, where a log begins with the engine running
 PACE = MEMBER**2  # of the variance of a start: what passes the filters
 
 
@@ -44,6 +54,7 @@ def widen(plan: Plan, work: Work, strange: float, c: Lanes) -> None:
     wider = strange * pick(plan.columns[at.LEAST, c] > 0, factor, 1.0)  # idling has long tails
     for signal in range(len(work.signals)):
         work.variances[signal, c] = wider * work.variances[signal, c] + floor
+    work.row[at.UNSURE, c] *= factor * factor
     lagging = MOTION_ERROR**2 * work.row[at.MOTION, c] * work.row[at.MOTION, c]
     for signal in range(at.DIFFERENCE):
         work.variances[signal, c] = maximum(lagging, work.variances[signal, c])
@@ -61,10 +72,12 @@ def allow_for_start(
     Started `again` in a flight, its cylinders light one by one.
     """
     settings, starts, variance = plan.settings[0], asset.filters[at.START], work.row[at.STARTING]
-    for k in range(settings.blamable if started else 0):
-        if started >> plan.links[at.ENGINE, k] & 1 and plan.columns[at.SETTLES, k]:
-            starts[k] = 1.0 if again and plan.links[at.GROUP, k] >= 0 else np.nan
-    recent = False
+    for k in range(settings.width if started else 0):
+        if started >> plan.links[at.ENGINE, k] & 1:
+            asset.filters[at.UNSEEN, k] = np.inf
+            if k < settings.blamable and plan.columns[at.SETTLES, k]:
+                starts[k] = 1.0 if again and plan.links[at.GROUP, k] >= 0 else np.nan
+    recent, unseen = False, UNSEEN_START * (asset.own[0].age < SETTLE + 2 * seconds)
     for block in range(blocks(settings.width)):
         variance[lanes(block)] = 0.0
         recent |= some(starts[lanes(block)] != 0)
@@ -73,7 +86,9 @@ def allow_for_start(
     for block in range(blocks(settings.width)):
         c = lanes(block)
         start, base = starts[c], in_regime(asset.levels, at.BASE, work.flags[at.HIGH, c], c)
-        first = pick(work.flags[at.FOUND, c], 0.0, work.signals[at.SPLIT, c] - base)
+        first = abs(work.signals[at.SPLIT, c] - base)
+        first = maximum(first, where(plan.links[at.GROUP, c] < 0, unseen))
+        first = where(~work.flags[at.FOUND, c], first)
         kept = maximum(1 - seconds / maximum(plan.columns[at.SETTLES, c], LAGS[2]), 0)
         faded = pick(abs(start) <= 1e-3, 0.0, start * kept)
         starts[c] = start = pick((start != start) & work.flags[at.FRESH, c], first, faded)
@@ -167,7 +182,9 @@ def filter_residuals(plan: Plan, asset: Asset, work: Work, seconds: float, c: La
     into, there = work.sources[source.JUMP], fresh & ~young
     into[VALUE, c] = where(there, jump)
     into[PRECISION, c] = where(there, 1 / work.variances[at.JUMP, c])
-    into[UNSURE, c] = work.row[at.UNSURE, c] + PACE * work.row[at.STARTING, c]
+    unsure, motion = work.row[at.UNSURE, c], work.row[at.MOTION, c]
+    unsure = minimum(unsure, PACE * unsure + motion * motion)  # a stand-in errs as things move
+    into[UNSURE, c] = unsure + PACE * work.row[at.STARTING, c]
 
 
 @step

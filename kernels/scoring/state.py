@@ -86,7 +86,7 @@ class Plan(NamedTuple):
 
 OWN = record(
     "age warmth run_for last_t departed steady memory",
-    "frames slots flight learned_flight run status found astir judged marked high guessing",
+    "frames slots flight learned_flight run status found astir judged stopped marked high guessing",
 )
 # The level in this flight, the baseline, and the sums for this flight's mean. One of each regime.
 LEVEL_FIELDS = (
@@ -107,18 +107,17 @@ FILTER_FIELDS = (
 ) = range(len(FILTER_FIELDS))  # fmt: skip
 FROZEN, ASIDE = range(2)  # the value at which it seems to have failed; how far its stand-in was
 READING, ORIGIN = range(2)  # without a model, ORIGIN stands for the centre
-# Without a model, for each column and then each condition. The last fields are those of `jumps`:
-# its `recent` value, at which `power`; how far that has lately `stirred`; the frames for which it
-# has been `calm`; for which of its findings, from 1, its level is `anchored`; and how far it had
-# `jumped` then. `jumping` is set while it has no finding, and is too far from its recent value.
+# Without a model, for each column and then each condition. For `jumps`: its `recent` value, at
+# which `power`; how far that has lately `stirred`; the frames for which it has been `calm`, and the
+# seconds `missed`; and the size of the fault that shows while it is `jumping`. For `anchors`: for
+# which of its findings, from 1, it is `anchored`; how far that `jumped`, how long it has `stood`,
+# and whether it has `returned`; and how long to `wait` for proof.
 LEARNER = record(
     "origins seen frames before earlier last average level variance change count "
-    "offered moves wild widened wander top learned_top cooled recent power stirred calm jumped",
-    "anchored bearing jumping",
+    "offered moves wild widened wander top learned_top cooled "
+    "recent power stirred calm missed jumping anchor jumped stood wait",
+    "anchored returned",
 )
-# The `bearing` of a column with a finding: at the power of its onset or at another; or it has just
-# jumped, back or anew.
-UNTESTED, AS_BEFORE, ELSEWHERE, BACK, ANEW = range(5)
 # `watch` is the source that shows whether it stands, and `proof_size` what it must fall from.
 # `calm` is the seconds for which a finding of low power has shown nothing at high power.
 # `told` is its amount at the last report, if that was firm. `begun` counts the column's findings.

@@ -65,14 +65,17 @@ def _alive(config: Config, part: Part | None) -> np.ndarray:
             if other != name and config.engine_of(name) in (0, config.engine_of(other)):
                 known[c] = config.quantity_of(other).running or np.nan
         levels = np.array([np.full_like(known, np.nan), known])
-        for other, running in config.running.items() if role == at.FLYING else ():
-            if config.channels[other].quantity == "rpm":  # no run-up stays so high for minutes
-                levels[0, config.names.index(other)] = (AT_POWER + 1) * running.span[0]
         if (label := gate_label(name, role, bounds)) in learned:
             levels[:] = array(learned, label, np.float64, *levels.shape)
         turns = role == at.RUNNING or config.channels[name].quantity in SHAFT_SPEEDS
         if turns and not np.isnan(known).all():  # any other may be closed on a running engine
             levels[0] = known
+        shafts = [other for other in config.running if config.channels[other].quantity == "rpm"]
+        if role == at.FLYING and shafts:  # no run-up stays so fast for minutes
+            levels[0] = np.nan
+            for shaft in shafts:
+                idle = config.running[shaft].span[0]
+                levels[0, config.names.index(shaft)] = (AT_POWER + 1) * idle
         found.append(levels)
     return np.array(found).reshape(-1, 2, len(config.names))
 

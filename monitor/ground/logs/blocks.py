@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from kernels.tuning import LONG_TIME
 from monitor.config import Config
 from monitor.config.log import Log
 from monitor.errors import UserError
@@ -174,10 +175,12 @@ class Reader:
             yield asset, rows, t, not count
 
     def _codes(self, block: Block, texts: list[str], places: np.ndarray) -> list[tuple[int, str]]:
-        """A code occurs on the row where it appears; avionics repeat it while it stands."""
+        """Avionics repeat a code while it stands. It occurs on the row where it appears, and then
+        just often enough for its alert to stay open."""
         sets = {place: _code_set(texts[place]) for place in np.unique(places).tolist()}
         last, standing = self._standing.get(block.asset, (-np.inf, set()))
-        apart = np.diff(block.t, prepend=last) > REPEAT_SECONDS
+        times = np.r_[last, block.t]
+        apart = (np.diff(times) > REPEAT_SECONDS) | (np.diff(np.floor(times / LONG_TIME)) > 0)
         occurred = []
         for row in np.flatnonzero(apart | (np.diff(places, prepend=-1) != 0)).tolist():
             codes = sets[places[row]]
