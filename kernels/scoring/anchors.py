@@ -42,13 +42,9 @@ def _undone(plan: Plan, asset: Asset, c: int, jump: float) -> tuple[bool, bool]:
 @step
 def _wait(plan: Plan, asset: Asset, c: int, power: float) -> float:
     """The seconds of health that a finding needs, at this power."""
-    one, follows = asset.learners[c], plan.columns[at.FOLLOWS, c]
-    if is_member(plan, c):
-        return LONG_TIME
-    effect = max(follows, 1.0) * abs(asset.readings[at.READING, c] * (power - one.power))
-    if WORSE * effect > abs(asset.findings[c].proof_size):
-        return np.inf
-    return CALM * LONG_TIME if follows else LONG_TIME
+    share = max(plan.columns[at.FOLLOWS, c], 1.0) * abs(power - asset.learners[c].power)
+    effect = share * abs(asset.readings[at.READING, c]) * (not is_member(plan, c))
+    return np.inf if WORSE * effect > abs(asset.findings[c].proof_size) else LONG_TIME
 
 
 @step

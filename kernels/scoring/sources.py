@@ -30,14 +30,12 @@ from kernels.tuning import (
     LEAST_FRAMES,
     MOTION_ERROR,
     OUTLIER,
-    SETTLE,
     TOGETHER,
 )
 
 # The mean and the variance of log(1 + x²) for a standard normal x
 LOG_MEAN, LOG_VARIANCE = 0.533, 0.342
 MEMBER = 2 * BAND[1] / LAGS[2]  # of a group's error: what sets its members apart
-UNSEEN_START = 0.5  # the least error, in standard units, where a log begins with the engine running
 PACE = MEMBER**2  # of the variance of a start: what passes the filters
 
 
@@ -77,7 +75,7 @@ def allow_for_start(
             asset.filters[at.UNSEEN, k] = np.inf
             if k < settings.blamable and plan.columns[at.SETTLES, k]:
                 starts[k] = 1.0 if again and plan.links[at.GROUP, k] >= 0 else np.nan
-    recent, unseen = False, UNSEEN_START * (asset.own[0].age < SETTLE + 2 * seconds)
+    recent = False
     for block in range(blocks(settings.width)):
         variance[lanes(block)] = 0.0
         recent |= some(starts[lanes(block)] != 0)
@@ -86,9 +84,7 @@ def allow_for_start(
     for block in range(blocks(settings.width)):
         c = lanes(block)
         start, base = starts[c], in_regime(asset.levels, at.BASE, work.flags[at.HIGH, c], c)
-        first = abs(work.signals[at.SPLIT, c] - base)
-        first = maximum(first, where(plan.links[at.GROUP, c] < 0, unseen))
-        first = where(~work.flags[at.FOUND, c], first)
+        first = pick(work.flags[at.FOUND, c], 0.0, work.signals[at.SPLIT, c] - base)
         kept = maximum(1 - seconds / maximum(plan.columns[at.SETTLES, c], LAGS[2]), 0)
         faded = pick(abs(start) <= 1e-3, 0.0, start * kept)
         starts[c] = start = pick((start != start) & work.flags[at.FRESH, c], first, faded)
