@@ -35,6 +35,7 @@ from monitor.ground.training.trials import Trial, in_order, trace_folds
 from monitor.model import Part
 
 PROVISIONAL = 8.0  # the threshold while tracing, which says what a lone outlier is
+FAVOUR = 0.9  # of a threshold, along a known fault's direction: that is likelier than any other
 SIGNALS = len(at.SIGNALS)
 MOST_WINDOWS = 10  # that are traced at a time: more take more memory, and fewer more time
 
@@ -248,6 +249,8 @@ class Fitting:
         smooths = [k for k, row in enumerate(self.table) if row.kind is not rank and not row.wear]
         peaks = self._windows(*((k, at.Z) for k in smooths))
         scales[smooths, CAUTION] *= [noise.tail_factor(self.ticks, z) for z in peaks]
+        known_faults = (np.arange(len(self.is_wear)) >= count) & ~self.is_wear
+        scales[:, CAUTION, known_faults] *= FAVOUR
         scales[[SOURCES.index(row.source) == WHOLE_FLIGHT for row in self.table], PHI] = 0
         for fold, own in enumerate(self.parts):
             own["covariances"] = {name: found[fold] for name, found in covariances.items()}
