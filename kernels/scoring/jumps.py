@@ -14,7 +14,7 @@ from kernels.scoring import state as at
 from kernels.scoring.anchors import follow_anchor
 from kernels.scoring.learners import is_member, restart
 from kernels.scoring.state import Asset, Plan, Work
-from kernels.tuning import BAND, COOLED, GRAVE, LEAP, LEAST_FRAMES, OUTLIER, WORSE
+from kernels.tuning import BAND, COOLED, LEAP, LEAST_FRAMES, OUTLIER, WORSE
 
 RATE = 1 / (1 + LEAST_FRAMES)  # at which a recent value follows, each frame
 
@@ -26,7 +26,7 @@ def _follow_power(
     """The mean logarithm of an engine's settings of power, the greatest share by which one has
     just moved, which is negative if it has none; and whether all have just been read.
 
-    One that has failed may be moving unseen.
+    One that has not may be moving unseen.
     """
     settings, count, known, power, moved = plan.settings[0], 0, False, 0.0, -1.0
     read = True
@@ -34,12 +34,11 @@ def _follow_power(
         one = asset.learners[c - settings.monitored + settings.width]
         if plan.scaling[at.SETS_POWER, c] and plan.scaling[at.OWNER, c] == engine:
             now, there = work.row[at.STANDARD, c], work.row[at.STANDARD, c] > 0
-            share = abs(now - one.recent) / max(now, one.recent) if there else COOLED
-            moved = max(moved, share * (GRAVE if one.missed else 1.0))  # it is seen only in steps
-            one.missed = there and not data[READINGS, c]
+            fresh = there and data[READINGS, c] > 0
+            moved = max(moved, abs(now - one.recent) / max(now, one.recent) if fresh else COOLED)
             one.recent += RATE * (now - one.recent) if there else 0.0
             count, known = count + 1, known | there
-            read &= not one.missed
+            read &= fresh or not there
             power += math.log(now if there else max(one.recent, 1e-9))
     return power / max(count, 1), moved if known or not count else 1.0, read
 

@@ -9,14 +9,14 @@ from kernels.compile import kernel, step
 from kernels.detectors import statistic as row
 from kernels.findings import is_full
 from kernels.intake.state import FRAME, VALUE
-from kernels.lanes import LANES, blocks, lanes, where
+from kernels.lanes import blocks, lanes, where
 from kernels.records import typed
 from kernels.scoring import self_calibration as alone
 from kernels.scoring import sources
 from kernels.scoring import state as at
-from kernels.scoring.blame import forget_peers, relearn_peers
+from kernels.scoring.absence import forget_failed, welcome_back
 from kernels.scoring.coverage import check_coverage
-from kernels.scoring.evidence import clear_evidence, set_paces, weigh
+from kernels.scoring.evidence import set_paces, weigh
 from kernels.scoring.expected import doubt_conditions, expect
 from kernels.scoring.inputs import add_terms, bridge_gap, follow_inputs, standardise, take_inputs
 from kernels.scoring.jumps import measure_jumps
@@ -27,15 +27,11 @@ from kernels.scoring.showing import describe, show_frame, show_scores, show_wind
 from kernels.scoring.slopes import compare_with_past, forget_offset, learn_past
 from kernels.scoring.split import mark_engines, split
 from kernels.scoring.state import Asset, Calibration, Plan, Scores, Work
-from kernels.simd import bits, lowest_bit
 from kernels.tuning import (
-    DEVIATIONS,
     FLIGHT_GAP,
     LEAP,
     LONG_TIME,
     MOST_STRANGE,
-    OUTLIER,
-    PAST_DELAY,
     PROOF_TIME,
     RELEASE,
     TICK,
@@ -92,40 +88,6 @@ def _fill_sources(
 
 
 @step
-def _welcome_back(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
-    """Call it before the filters take the frame."""
-    for block in range(blocks(plan.settings[0].monitored) if seconds < LEAP else 0):
-        c = lanes(block)
-        back = work.flags[at.JUDGED, c] & work.flags[at.PRESENT, c]
-        long = (asset.filters[at.UNSEEN, c] > PAST_DELAY) & (asset.doubt[c] > 0)
-        came = bits(back & long & (asset.filters[at.WAS_PRESENT, c] == 0))
-        while came:
-            relearn_peers(plan, asset, work, block * LANES + lowest_bit(came), DEVIATIONS)
-            came &= came - 1
-
-
-@step
-def _forget_failed(plan: Plan, asset: Asset, work: Work, seconds: float) -> None:
-    """What a channel read as it failed is no evidence."""
-    for block in range(blocks(plan.settings[0].blamable)):
-        c = lanes(block)
-        present, before = work.flags[at.PRESENT, c], asset.filters[at.WAS_PRESENT, c] > 0
-        gone = bits(before & ~present & ~work.flags[at.FOUND, c] & work.flags[at.EITHER, c])
-        asset.filters[at.WAS_PRESENT, c] = where(present, 1.0)
-        asset.filters[at.SINCE_END, c] += seconds
-        settled = (asset.filters[at.SINCE_END, c] > LONG_TIME) | work.flags[at.FOUND, c]
-        work.flags[at.SETTLED, c] = present & settled
-        while gone:
-            k = block * LANES + lowest_bit(gone)
-            clear_evidence(plan, asset, k, True)
-            wild = asset.filters[at.AWAY, k] ** 2 > OUTLIER**2 * work.variances[at.SPLIT, k]
-            if wild and k < plan.settings[0].monitored and not plan.settings[0].learning:
-                asset.doubt[k] = DEVIATIONS  # it lingers in the lags
-                forget_peers(plan, asset, work, k, asset.filters[at.AWAY, k])
-            gone &= gone - 1
-
-
-@step
 def _take_frame(
     plan: Plan, calibration: Calibration, asset: Asset, work: Work, frames: np.ndarray,
     data: np.ndarray, i: int, due: bool,
@@ -157,7 +119,7 @@ def _take_frame(
     started = frame.judged & ~own.judged
     if modelled:
         if own.guessing:
-            _welcome_back(plan, asset, work, frame.step)
+            welcome_back(plan, asset, work, frame.step)
         _fill_sources(plan, calibration, asset, work, strange, started, frame.step, due)
     else:
         if own.frames % int(PROOF_TIME) == 1:
@@ -166,7 +128,7 @@ def _take_frame(
         measure_jumps(plan, asset, work, data, lit, unjudged - frame.step, frame.step)
         alone.take_noise(plan, asset, work, frame.step)
     own.stopped &= ~frame.judged
-    _forget_failed(plan, asset, work, frame.step)
+    forget_failed(plan, asset, work, frame.step)
     describe(plan, asset, work)
 
 

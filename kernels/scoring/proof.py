@@ -132,13 +132,14 @@ def _follow_shift(
 ) -> None:  # fmt: skip
     finding, source = asset.findings[c], work.sources[asset.findings[c].watch]
     x, size, amount = source[row.VALUE, c], finding.proof_size, abs(finding.amount)
-    if x * size < 0 and abs(x) > amount and x * x * source[row.PRECISION, c] > DEVIATIONS**2:
+    swung = abs(x) * math.sqrt(source[row.PRECISION, c]) * (x * size < 0 and abs(x) > amount)
+    if swung > DEVIATIONS:
         finding.patience = max(finding.patience, 2.0)  # on its way back it will pass for healthy
     if finding.adopted:
         finding.adopted, finding.inferred = finding.seconds < max(LONG_TIME / 4, time), 1
         return
     named = plan.columns[at.LEAST, c] > 0 and not plan.settings[0].learning
-    stands, left = _still_shows(asset, work, c, named), x
+    stands, left = _still_shows(asset, work, c, named) or (named and swung > WORSE), x
     past = work.sources[row.PAST, row.VALUE, c]
     seen = past * past * work.sources[row.PAST, row.PRECISION, c] > DEVIATIONS**2
     if seen and past * size > 0 and abs(past) > amount / 2:  # the conditions' model has strayed

@@ -25,6 +25,7 @@ from kernels.scoring.state import Asset, Calibration, Plan, Work
 from kernels.simd import pick
 from kernels.tuning import (
     BAND,
+    CALM,
     DEVIATIONS,
     LAGS,
     LEAST_FRAMES,
@@ -179,7 +180,7 @@ def filter_residuals(plan: Plan, asset: Asset, work: Work, seconds: float, c: La
     into[VALUE, c] = where(there, jump)
     into[PRECISION, c] = where(there, 1 / work.variances[at.JUMP, c])
     unsure, motion = work.row[at.UNSURE, c], work.row[at.MOTION, c]
-    unsure = minimum(unsure, PACE * unsure + motion * motion)  # a stand-in errs as things move
+    unsure = minimum(unsure, CALM * unsure + motion * motion)  # a stand-in errs as things move
     into[UNSURE, c] = unsure + PACE * work.row[at.STARTING, c]
 
 

@@ -84,6 +84,8 @@ class Plan(NamedTuple):
     windows: Indices  # [windows, 2]: a row of the table, and what to show of it
 
 
+# `judged` has a bit for each engine that was at the last frame, and `stopped` for each that has
+# been seen not to run since it last was.
 OWN = record(
     "age warmth run_for last_t departed steady memory",
     "frames slots flight learned_flight run status found astir judged stopped marked high guessing",

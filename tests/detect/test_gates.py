@@ -148,6 +148,21 @@ def test_airspeed_that_reads_zero_from_the_start_is_doubted(any_model):
     assert ("raised", "sensor", "IAS") in story(found)
 
 
+@pytest.mark.parametrize("day", range(4))
+def test_airspeed_that_reads_zero_is_not_taken_for_a_lack_of_cooling(piston_model, day):
+    found = events(PISTON, pinned(PISTON, piston_flight(day), "IAS", 0), model=piston_model)
+    assert story(found) == [("raised", "sensor", "IAS")]
+
+
+@pytest.mark.parametrize("reading", [0, np.nan])
+def test_a_failed_tachometer_hides_no_sudden_loss_of_oil_pressure(piston_model, reading):
+    flight = altered(
+        PISTON, pinned(PISTON, piston_flight(0), "RPM", reading, 1200), "OilP", -25, 1800
+    )
+    found = events(PISTON, flight.cut(0, 1820), model=piston_model)
+    assert story(found) == [("raised", "sensor", "RPM"), ("raised", "anomaly", "OilP")]
+
+
 def test_a_switch_that_closes_a_gate_is_not_stuck():
     config = configure({"a": {}, "aloft": {"role": "condition"}}, gate={"aloft": {"min": 1}})
     values = noise(1000, 2)
@@ -186,6 +201,12 @@ def test_one_dead_input_hides_no_fault(piston_model, dead, name, size, start):
     found = events(PISTON, pinned(PISTON, flight, dead, np.nan, start), model=piston_model)
     assert story(found) == [("raised", "sensor", dead), ("raised", "anomaly", name)]
     assert raised(found)[1]["t"] < flight.t[CRUISE + 260]
+
+
+@pytest.mark.parametrize("day", range(4))
+def test_leaning_with_a_dead_fuel_flow_is_no_anomaly(piston_model, day):
+    flight = pinned(PISTON, piston_flight(day), "FFlow", np.nan)
+    assert story(events(PISTON, flight, model=piston_model)) == [("raised", "sensor", "FFlow")]
 
 
 def test_a_cylinder_that_is_dead_on_the_ground_is_seen_before_take_off(piston_model):

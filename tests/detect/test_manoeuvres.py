@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from monitor.detect import statistics
 from monitor.detect.pipeline import Pipeline
 from tests.detect.conftest import (
     PISTON,
@@ -94,3 +95,30 @@ def test_a_power_setting_that_rests_exactly_is_not_stuck():
 def test_a_failed_condition_makes_no_manoeuvre_a_fault(failed, reading):
     flight = pinned(PISTON, piston_flight(0), failed, reading, CLIMB)
     assert anomalies(events(PISTON, flight)) == []
+
+
+def test_a_dip_of_a_few_seconds_is_soon_over():
+    flight = altered(PISTON, piston_flight(0), "OilP", -30, CLIMB, CLIMB + 5)
+    found = events(PISTON, flight.cut(0, CLIMB + 200))
+    assert story(anomalies(found)) == [
+        ("raised", "anomaly", "OilP"),
+        ("cleared", "anomaly", "OilP"),
+    ]
+
+
+@pytest.mark.parametrize("seconds", [3, 15])
+def test_a_gap_over_the_onset_hides_no_jump(seconds):
+    flight = altered(PISTON, piston_flight(0), "OilP", -45, CLIMB).cut(0, CLIMB + 60)
+    dropout = pinned(PISTON, flight, "OilP", np.nan, CLIMB - seconds, CLIMB)
+    rows = np.r_[: CLIMB - seconds, CLIMB : len(flight)]
+    gap = replace(flight, t=flight.t[rows], values=flight.values[rows], labels=None)
+    for one in (dropout, gap):
+        assert story(anomalies(events(PISTON, one))) == [("raised", "anomaly", "OilP")]
+
+
+def test_conditions_that_are_read_seldom_make_no_jumps(monkeypatch):
+    monkeypatch.setattr(statistics, "TABLE", [r for r in statistics.TABLE if r.source == "jump"])
+    flights = [piston_flight(day) for day in range(6)]
+    for flight in flights:
+        flight.values[np.arange(len(flight)) % 10 > 0, len(PISTON.monitored) :] = np.nan
+    assert anomalies(events(PISTON, *flights)) == []

@@ -1,5 +1,6 @@
 """A fault raises no second alert on another channel, and does not clear on the model's errors."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +13,19 @@ from kernels.scoring.blame import _most_moved
 from monitor.config import parse_config
 from monitor.detect.pipeline import Pipeline
 from monitor.ground.training import train
-from tests.detect.conftest import altered, block, configure, events, play, restarted, story, turns
+from tests.detect.conftest import (
+    PISTON,
+    altered,
+    block,
+    configure,
+    events,
+    pinned,
+    piston_flight,
+    play,
+    restarted,
+    story,
+    turns,
+)
 
 EIGHT = parse_config(channels(8) | {"alerts": {"false_alert_every": "10000 h"}})
 LONE = configure({"CHT": {"quantity": "cht", "unit": "degF"}}, detectors={"off": ["rfad"]})
@@ -43,6 +56,19 @@ def test_a_level_that_was_learned_under_a_fault_is_learned_again(models, seed):
     found = play(pipeline, flight.cut(0, 1000))
     found += play(restarted(pipeline, EIGHT, models[1]), flight.cut(1000, 6000))
     assert story(found) == [("raised", "anomaly", "c004"), ("cleared", "anomaly", "c004")]
+
+
+@pytest.mark.parametrize(("day", "name", "size"), [(14, "OilT", 45), (3, "OilP", -30)])
+def test_a_faulty_channel_that_drops_out_and_returns_moves_no_other(piston_model, day, name, size):
+    flight = altered(PISTON, piston_flight(day), name, size, 1200)
+    found = events(PISTON, pinned(PISTON, flight, name, np.nan, 1500, 1700), model=piston_model)
+    assert story(e for e in found if e["kind"] == "anomaly") == [("raised", "anomaly", name)]
+
+
+@pytest.mark.parametrize("row", [200, 700])
+def test_a_log_that_begins_with_the_engine_running_is_no_jump_from_the_last(piston_model, row):
+    late = replace(piston_flight(1).cut(row, 2800), new_log=True)
+    assert events(PISTON, piston_flight(0), late, model=piston_model) == []
 
 
 def wandering(day, rows=5000):

@@ -90,6 +90,12 @@ def test_padding_does_not_make_another_code(read):
     assert block.codes == [(row, "LOW OIL") for row in range(3)]
 
 
+def test_a_code_that_stands_occurs_again_before_its_alert_could_clear(read):
+    log = "t,EGT,c\n" + "".join(f"{t},1,{'OIL CHIP' * (t >= 100)}\n" for t in range(3000))
+    [block] = read(log, ["EGT"], codes="c", time="t")
+    assert [row for row, _ in block.codes] == [100, 600, 1200, 1800, 2400]
+
+
 def test_gzip_and_parquet(read, tmp_path):
     [packed] = read(gzip.compress(CLEAN.encode()), name="N12.csv.gz", time="t")
     stamps = pa.array([int(NOON * 1000) + 500 * i for i in range(3)], pa.timestamp("ms", "CET"))

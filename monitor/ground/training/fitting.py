@@ -82,7 +82,7 @@ class Fitting:
         share_scales(shared, shared["groups"] + counterparts(config))
         design = make_design(config, record, shared)
         engines = np.array([*map(config.engine_of, config.names)])
-        peers = [*map(Regression(design, engines).fit, (*range(FOLDS), None))]
+        peers = [*map(Regression(design, engines, shared["groups"]).fit, (*range(FOLDS), None))]
         means = networks.fit_means(config, design, record.period)
         self.slopes = structure.find_reliance(design, means[-1])
         effect = np.sqrt((self.slopes[design.monitored : design.numbers] ** 2).mean(axis=(1, 2)))

@@ -4,6 +4,8 @@ Every channel leaves out different features (its own, and its duplicates'), yet 
 the whole Gram matrix serves them all.
 """
 
+from itertools import chain
+
 import numpy as np
 
 from kernels.scoring.inputs import PEER_LAGS as LAGS
@@ -67,11 +69,11 @@ def _foreign(design: Design, engines: np.ndarray) -> np.ndarray:
 class Regression:
     """Chooses each channel's flexibility by cross-validation; then fits any fold, or all.
 
-    `engines` has each channel's. A channel leans on another engine only if it gains much by that,
-    since the other may stop.
+    `engines` has each channel's. Another engine may stop, so a channel leans on one only if it has
+    no siblings in `groups`, and gains much by that.
     """
 
-    def __init__(self, design: Design, engines: np.ndarray) -> None:
+    def __init__(self, design: Design, engines: np.ndarray, groups: list[list[int]]) -> None:
         self._design = design
         self._same = _same_quantity(design)
         self._unusable = _unusable(design, self._same)
@@ -92,7 +94,7 @@ class Regression:
             )
             noise = (TAIL * variance + squares) / np.median(variance, axis=0)
             weights = 1 / noise[:, : design.monitored].mean(axis=1)
-        self._choose_inputs(weights, _foreign(design, engines))
+        self._choose_inputs(weights, _foreign(design, engines), [*chain(*groups)])
         self._choose_spread_ridges(self._residuals(design.changes, self._weights()) ** 2)
 
     def _residuals(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -133,11 +135,14 @@ class Regression:
                 least[better], self._choices[better] = np.asarray(error)[better], (ridge, lags)
         return least
 
-    def _choose_inputs(self, row_weights: np.ndarray, foreign: np.ndarray) -> None:
+    def _choose_inputs(
+        self, row_weights: np.ndarray, foreign: np.ndarray, members: list[int]
+    ) -> None:
         error, barred = self._choose_ridges(row_weights), self._unusable
         if foreign.any():
             self._unusable = barred | foreign
             alone = self._choose_ridges(row_weights) < FOREIGN_GAIN * error
+            alone[members] = True
             self._unusable = barred | (foreign & alone[:, None])
             self._choose_ridges(row_weights)
 
