@@ -139,7 +139,8 @@ def _follow_shift(
         finding.adopted, finding.inferred = finding.seconds < max(LONG_TIME / 4, time), 1
         return
     named = plan.columns[at.LEAST, c] > 0 and not plan.settings[0].learning
-    stands, left = _still_shows(asset, work, c, named) or (named and swung > WORSE), x
+    stands, left = _still_shows(asset, work, c, named), x
+    stands |= named and finding.regime != 0 and swung > WORSE  # at idle, health swings as far
     past = work.sources[row.PAST, row.VALUE, c]
     seen = past * past * work.sources[row.PAST, row.PRECISION, c] > DEVIATIONS**2
     if seen and past * size > 0 and abs(past) > amount / 2:  # the conditions' model has strayed
