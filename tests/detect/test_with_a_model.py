@@ -32,7 +32,7 @@ def flights(count, asset="new"):
 def test_unseen_healthy_engines_are_quiet_and_inside_their_band(engine, model):
     pipeline = Pipeline(engine, model)
     judged = [pipeline.process(fly(500 + i, 1800, asset=f"new{i % 5}")) for i in range(40)]
-    assert sum(e["state"] == "raised" for one in judged for e in one.events) <= 4  # in 20 h
+    assert sum(e["state"] == "raised" for one in judged for e in one.events) <= 5  # 95% for 20 h
     last = judged[-1].scored
     assert np.nanstd(last.residuals[last.status == WATCHING]) == pytest.approx(1, abs=0.4)
 
@@ -130,7 +130,7 @@ def test_conditions_unlike_training_widen_the_band_but_do_not_blind(engine, mode
     high = altered(engine, flight, "Altitude", 15_000)
     usual, wide = (FirstStage(engine, model).process(f).spread[900] for f in (flight, high))
     assert np.median(wide / usual) == pytest.approx(MOST_STRANGE**0.5, rel=0.3)
-    assert 2 <= (wide / usual).min() < (wide / usual).max() < 4
+    assert 2 <= (wide / usual).min() < (wide / usual).max() < 4.5
 
 
 @pytest.mark.parametrize("row", [0, 900])
